@@ -1,0 +1,1 @@
+"""Cluster profiles, batch scripts and connecting to a cluster."""

@@ -1,0 +1,1 @@
+"""Graph building, planning, resume and progress."""

@@ -1,0 +1,1 @@
+"""Clustering and classification of tables on Dask, with nothing to tune."""

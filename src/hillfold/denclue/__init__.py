@@ -1,0 +1,1 @@
+"""The mathematics of clustering: arrays in, arrays out."""

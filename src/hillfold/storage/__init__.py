@@ -1,0 +1,1 @@
+"""Reading tables, the run store and the model file."""
