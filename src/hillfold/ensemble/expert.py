@@ -1,0 +1,31 @@
+"""What one cluster learns, and what a trainer must do to provide it."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from hillfold.arrays import Array
+
+
+class Network(NamedTuple):
+    """scores = [activation([x, 1] @ hidden), 1] @ output, with at most 32 hidden units.
+
+    The activation is ReLU by default and tanh in the paper's method, where the top score wins.
+    """
+
+    hidden: Array  # (features + 1, units); the last row is the bias.
+    output: Array  # (units + 1, classes); the last row is the bias.
+
+
+class Expert(NamedTuple):
+    """A cluster's classes and its network. An atomic cluster has one class and no units."""
+
+    classes: Array  # int32 codes, ascending: one per column of `output`.
+    hidden: Array
+    output: Array
+
+
+# (features float32 (n, d), target int32 in 0..c-1, weight float32 (n,), c >= 2, generator).
+# Equal rows arrive merged, so a weight of 3 must count as three copies.
+Trainer: TypeAlias = Callable[[Array, Array, Array, int, np.random.Generator], Network]
