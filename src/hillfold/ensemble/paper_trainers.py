@@ -4,7 +4,7 @@ import numpy as np
 
 from hillfold.arrays import Array
 from hillfold.ensemble.expert import Network
-from hillfold.ensemble.levenberg_marquardt import HIDDEN, UNITS, Batch, State, minimise
+from hillfold.ensemble.levenberg_marquardt import HIDDEN, UNIT_PAIRS, UNITS, Batch, State, minimise
 from hillfold.jit import kernel
 
 # The paper's settings.
@@ -15,6 +15,15 @@ MOMENTUM = 0.4
 
 BLOCK_ROWS = 192  # The 19 rows of a product then fit a 32 KB cache.
 LANES = 16  # Rows per turn of a vectorised loop; a multiple leaves no scalar remainder.
+MULTIPLY_ADDS_PER_SECOND = 1e10  # Roughly, on one core; it only decides how tasks are packed.
+
+
+def training_seconds(n_rows: int, n_features: int, n_classes: int) -> float:
+    """Estimate `train_lm`: each epoch builds the smaller system and factorises it about twice."""
+    n_inputs = n_features + 1
+    size = min(n_rows * n_classes, HIDDEN * n_inputs + UNITS * n_classes)
+    per_row = n_inputs * (UNIT_PAIRS * n_inputs / 2 + HIDDEN * UNITS * n_classes)
+    return EPOCHS * (n_rows * per_row + size**3 / 3) / MULTIPLY_ADDS_PER_SECOND
 
 
 def train_lm(
