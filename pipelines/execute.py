@@ -1,4 +1,4 @@
-"""The frame around every pipeline: check the plan, ingest, run, and recover from a damaged store."""
+"""The frame around every pipeline: check the plan, ingest, run, recover from a damaged store."""
 
 import os
 from collections.abc import Callable, Sequence

@@ -41,7 +41,7 @@ class Ref:
 
 class Call(NamedTuple):
     stage: Stage
-    index: tuple[int | str, ...]
+    name: tuple[int | str, ...]
     arguments: tuple[Any, ...]
     seconds: float | None
     result: Ref
@@ -106,7 +106,7 @@ def place_calls(calls: list[Call], token: str, unit_url: str | None) -> None:
     arguments = [tuple(map(with_slots, call.arguments)) for call in calls]
     seconds = sum(DEFAULT_SECONDS if call.seconds is None else call.seconds for call in calls)
     pack = Pack(first.stage, arguments, seconds, unit_url)
-    node = Node((f"{first.stage.name}-{token}", *first.index), pack, list(inputs))
+    node = Node((f"{first.stage.name}-{token}", *first.name), pack, list(inputs))
     for position, call in enumerate(calls):
         call.result.node, call.result.position = node, position
 

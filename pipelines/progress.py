@@ -102,7 +102,9 @@ class Monitor(threading.Thread):
         self._saved = time.monotonic()
         # The status is only news: a full disk must not hide the error of the task that hit it.
         with contextlib.suppress(OSError):
-            write_status(url, {**description, **self.tally.snapshot(), "state": state, "error": error})
+            write_status(
+                url, {**description, **self.tally.snapshot(), "state": state, "error": error}
+            )
 
     def _show(self) -> None:
         progress = self.tally.snapshot()
@@ -112,7 +114,9 @@ class Monitor(threading.Thread):
             self._bar.set_description_str(describe_progress(progress))
         elif time.monotonic() - self._logged > max(LOG_SECONDS, elapsed / 20):
             self._logged = time.monotonic()
-            print(f"[{duration(elapsed)}] {describe_progress(progress)}", file=sys.stderr, flush=True)
+            print(
+                f"[{duration(elapsed)}] {describe_progress(progress)}", file=sys.stderr, flush=True
+            )
 
 
 def describe_progress(progress: dict[str, Any]) -> str:

@@ -100,5 +100,5 @@ class Run:
         group = self.group(stage.saves) if stage.saves else None
         if group is None:
             return None
-        first, last = (".".join(map(str, call.index)) for call in (calls[0], calls[-1]))
+        first, last = (".".join(map(str, call.name)) for call in (calls[0], calls[-1]))
         return f"{group}/{stage.name}-{first}" + (f"_{last}" if len(calls) > 1 else "")

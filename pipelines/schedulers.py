@@ -1,10 +1,11 @@
 """Where a graph runs: on the active distributed client, else on local threads."""
 
+import asyncio
 import functools
 import sys
 import uuid
 from collections.abc import Callable
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, wait
 from numbers import Integral
 from typing import Any, Protocol
 
@@ -16,7 +17,10 @@ from dask.task_spec import DataNode
 
 from hillfold.errors import InputError, RunError
 from hillfold.tasks.pack import Finished
-from hillfold.tasks.threads import report_to_client, single_threaded_blas
+from hillfold.tasks.process import as_local, report_to_client, single_threaded_blas
+
+# How often a waiting run checks that it still has workers.
+WATCH_SECONDS = 2.0
 
 
 class Scheduler(Protocol):
@@ -66,17 +70,7 @@ class Cluster:
         client.subscribe_topic(self.topic, lambda event: listener(Finished(*event[1])))
 
     def get(self, graph: dict[Any, Any], keys: list[Any]) -> list[Any]:
-        from distributed import KilledWorker
-
-        try:
-            return list(self.client.get(graph, keys))
-        except KilledWorker as error:
-            raise RunError(
-                f"workers kept dying in task {error.task}, most likely for lack of memory;"
-                " give each thread more and run again"
-            ) from error
-        except CancelledError as error:
-            raise RunError("the scheduler was lost or cancelled the run; run again") from error
+        return _gather(self.client, self.client.get(graph, keys, sync=False))
 
     def share(self, key: Any, value: Any) -> dict[Any, Any]:
         # Unlike scattered data, a DataNode stays on the scheduler and survives its worker.
@@ -86,7 +80,9 @@ class Cluster:
 
     def slots(self) -> tuple[int, int]:
         workers = self.client.scheduler_info(n_workers=-1)["workers"].values()
-        memory = [(worker["memory_limit"] or sys.maxsize) // worker["nthreads"] for worker in workers]
+        memory = [
+            (worker["memory_limit"] or sys.maxsize) // worker["nthreads"] for worker in workers
+        ]
         return sum(worker["nthreads"] for worker in workers), min(memory, default=sys.maxsize)
 
     def close(self) -> None:
@@ -106,8 +102,9 @@ def choose_scheduler(
 def compute_collections(collections: list[Any], n_jobs: int | None) -> list[Any]:
     """Compute the user's Dask collections where a run would, and with the same checks."""
     client = _ready_client(None)
-    local = {"scheduler": "threads", "num_workers": thread_count(n_jobs)}
-    return list(dask.compute(*collections, **(local if client is None else {"scheduler": client})))
+    if client is not None:
+        return _gather(client, client.compute(collections))
+    return list(dask.compute(*collections, scheduler="threads", num_workers=thread_count(n_jobs)))
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -133,6 +130,32 @@ def _ready_client(store_url: str | None) -> Any:
         return None
     check_cluster(client, store_url)
     return client
+
+
+def _gather(client: Any, futures: list[Any]) -> list[Any]:
+    """Wait for results, but not for ever: with no workers left, Dask would."""
+    from distributed import KilledWorker
+
+    from hillfold.pipelines.preflight import check_cluster
+
+    async def results() -> Any:
+        return await client.gather(futures, asynchronous=True)
+
+    waiting = asyncio.run_coroutine_threadsafe(results(), client.loop.asyncio_loop)
+    try:
+        while not wait([waiting], WATCH_SECONDS).done:
+            if client.status == "running" and not client.nthreads():
+                check_cluster(client, None)
+        return list(as_local(waiting.result()))
+    except KilledWorker as error:
+        raise RunError(
+            f"workers kept dying in task {error.task}, most likely for lack of memory;"
+            " give each thread more and run again"
+        ) from error
+    except CancelledError as error:
+        raise RunError("the scheduler was lost or cancelled the run; run again") from error
+    finally:
+        waiting.cancel()
 
 
 def _inside_worker() -> bool:

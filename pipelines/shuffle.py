@@ -34,7 +34,10 @@ def shuffle(
         return [run.add(JOIN, (*index, to), parts[to]) for to in destinations]
     prefix = f"{group}/rows-" + "".join(f"{part}." for part in index)
     pieces = run.compute(
-        [run.add(SPILL, (*index, i), b, n_destinations, f"{prefix}{i}") for i, b in enumerate(routed)]
+        [
+            run.add(SPILL, (*index, i), b, n_destinations, f"{prefix}{i}")
+            for i, b in enumerate(routed)
+        ]
     )
     return [
         run.add(GATHER, (*index, to), [block[to] for block in pieces], record)

@@ -10,10 +10,14 @@ import numpy as np
 from hillfold.arrays import Array
 from hillfold.errors import InputError
 from hillfold.storage.checksums import checksum
-from hillfold.tasks.threads import single_threaded_blas
+from hillfold.tasks.process import as_local, single_threaded_blas
 
 if TYPE_CHECKING:
     from hillfold.storage.block_array import BlockArray
+
+
+# C-ordered, aligned, writable and no subclass.
+_PLAIN: Any = ("C", "A", "W", "E")
 
 
 class Block(NamedTuple):
@@ -37,15 +41,15 @@ class Description(NamedTuple):
 
 def plain_floats(values: Array) -> Array:
     """Kernels are compiled for one kind of array: writable, C-ordered and floating."""
-    return np.require(values, np.float32 if values.dtype == np.float32 else np.float64, "CWE")
+    return np.require(values, np.float32 if values.dtype == np.float32 else np.float64, _PLAIN)
 
 
 def make_block(start: int, features: Array, target: Array | None, weight: Array | None) -> Block:
     return Block(
         start,
         plain_floats(features),
-        None if target is None else np.require(target, np.int32, "CWE"),
-        None if weight is None else np.require(weight, np.float64, "CWE"),
+        None if target is None else np.require(target, np.int32, _PLAIN),
+        None if weight is None else np.require(weight, np.float64, _PLAIN),
     )
 
 
@@ -85,7 +89,7 @@ def copy_block(block: Block, index: int, copies: list[BlockArray | None]) -> Non
 
 def apply_to_rows(features: Array, function: Callable[[Array, Any], Array], model: Any) -> Array:
     with single_threaded_blas():
-        return function(plain_floats(features), model)
+        return function(plain_floats(features), as_local(model))
 
 
 def apply_to_block(block: Block, function: Callable[[Array, Any], Array], model: Any) -> Array:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from hillfold.tasks.threads import single_threaded_blas
+from hillfold.tasks.process import as_local, single_threaded_blas
 
 
 class Stage(NamedTuple):
@@ -57,7 +57,7 @@ class Pack(NamedTuple):
 def run_pack(pack: Pack, report: Callable[[Finished], None], *inputs: Any) -> list[Any]:
     start = time.perf_counter()
     with single_threaded_blas():
-        results, reused = _results(pack, inputs)
+        results, reused = _results(pack, as_local(inputs))
     seconds = time.perf_counter() - start
     report(Finished(pack.stage.name, len(pack.calls), pack.expected_seconds, seconds, reused))
     return results
@@ -102,4 +102,4 @@ def _resolve(argument: Any, inputs: tuple[Any, ...]) -> Any:
         return argument.function(*(_resolve(inner, inputs) for inner in argument.arguments))
     if type(argument) is list:
         return [_resolve(item, inputs) for item in argument]
-    return argument
+    return as_local(argument)

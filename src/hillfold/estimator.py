@@ -78,7 +78,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """Remember the training table's columns and classes."""
         self._schema = schema
         self.n_features_in_ = schema.n_columns
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if schema.names is not None:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
         if classes is not None:

@@ -1,6 +1,8 @@
 """Check what users pass as X, y and sample_weight, and turn it into arrays of numbers."""
 
 import os
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import dask
@@ -118,13 +120,16 @@ def _encode(table: Any, schema: Schema) -> Any:
     dtype = frame_dtype(table)
     if isinstance(table, pd.DataFrame):
         return encode_frame(table, schema, dtype)
+    return _stack_partitions(table, partial(encode_frame, schema=schema, dtype=dtype), dtype)
+
+
+def _stack_partitions(table: Any, convert: Callable[[Any], Array], dtype: Any) -> Any:
+    """A Dask DataFrame or Series as a Dask array."""
     import dask.array as da
 
-    shared = dask.delayed(schema, traverse=False)
-    parts = [dask.delayed(encode_frame)(part, shared, dtype) for part in table.to_delayed()]
-    return da.concatenate(
-        [da.from_delayed(part, (np.nan, schema.n_columns), dtype) for part in parts]
-    )
+    shape = (np.nan, *table.shape[1:])
+    parts = [dask.delayed(convert)(part) for part in table.to_delayed()]
+    return da.concatenate([da.from_delayed(part, shape, dtype) for part in parts])
 
 
 def _with_known_length(array: Any, n_jobs: int | None) -> Any:
@@ -146,7 +151,8 @@ def _per_row(values: Any, name: str, source: Source, n_jobs: int | None) -> Any:
     if dask.is_dask_collection(values) and isinstance(source.features, np.ndarray):
         (values,) = compute_collections([values], n_jobs)
     if dask.is_dask_collection(values):
-        values = values.to_dask_array() if hasattr(values, "iloc") else values
+        if hasattr(values, "map_partitions"):
+            values = _stack_partitions(values, np.asarray, np.asarray(values._meta).dtype)
         values = _with_known_length(values, n_jobs)
         values = values[:, 0] if values.shape[1:] == (1,) else values
     elif name == "y":

@@ -96,7 +96,9 @@ def test_a_client_gives_the_same_result(kind, stored, tmp_path, client):
     result = run_toy(*inputs(kind, tmp_path), store=tmp_path / "run" if stored else None)
     assert_right(result)
     assert result[2]["total"]["done"] == 32
-    assert "total" in client.run_on_scheduler(lambda dask_scheduler: [*dask_scheduler.task_prefixes])
+    assert "total" in client.run_on_scheduler(
+        lambda dask_scheduler: [*dask_scheduler.task_prefixes]
+    )
 
 
 @pytest.mark.parametrize(("pack", "n_units"), [(True, 8), (False, 32)])

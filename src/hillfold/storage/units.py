@@ -47,7 +47,9 @@ def _join(parts: list[Array]) -> Array:
 def _load_field(url: str, field: dict[str, Any]) -> list[Any]:
     shapes, dtypes = field["shapes"], field["dtypes"]
     sizes = [math.prod(shape) for shape in shapes]
-    joined = read_rows(url, 0, field["rows"]) if any(sizes) else np.empty(0, np.result_type(*dtypes))
+    joined = (
+        read_rows(url, 0, field["rows"]) if any(sizes) else np.empty(0, np.result_type(*dtypes))
+    )
     if joined is None or fingerprint(shapes, dtypes, checksum(joined.ravel())) != field["checksum"]:
         raise ValueError(f"{url} does not match its checksum")
     pieces = np.split(joined.ravel(), np.cumsum(sizes)[:-1])

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 _lock = threading.Lock()
@@ -31,6 +32,19 @@ def single_threaded_blas() -> Iterator[None]:
             limit = _users.pop()
             if not _users:
                 limit.restore_original_limits()
+
+
+def as_local(value: Any) -> Any:
+    """Make the arrays in a value, or in its tuples and lists, like those made in this process.
+
+    Arrays that crossed the network can be read-only or unaligned. Numba would compile a second
+    signature for them, and NumPy would sum them in another order.
+    """
+    if isinstance(value, np.ndarray):
+        return value if value.flags.behaved else value.copy()
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        return tuple.__new__(type(value), map(as_local, value))
+    return type(value)(map(as_local, value)) if type(value) in (list, tuple) else value
 
 
 def report_to_client(topic: str, event: tuple[Any, ...]) -> None:
