@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from hillfold.jit import announce_compiling
 from hillfold.storage.run_store import write_status
 from hillfold.tasks.pack import Finished, Pack
 
@@ -74,6 +75,8 @@ class Monitor(threading.Thread):
         self._status: tuple[str, dict[str, Any]] | None = None
         self._bar = _make_bar() if verbose else None
         self._logged = self._saved = time.monotonic()
+        if verbose:
+            announce_compiling()
 
     def keep_status(self, run_url: str, description: dict[str, Any]) -> None:
         self._save(run_url, description, "running")

@@ -74,7 +74,8 @@ class Cluster:
 
     def share(self, key: Any, value: Any) -> dict[Any, Any]:
         # Unlike scattered data, a DataNode stays on the scheduler and survives its worker.
-        (future,) = self.client.get({key: DataNode(key, value)}, [key], sync=False)
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": sys.maxsize}):
+            (future,) = self.client.get({key: DataNode(key, value)}, [key], sync=False)
         self.shared.append(future)
         return {key: future}
 

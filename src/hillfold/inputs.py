@@ -9,7 +9,6 @@ import dask
 import numpy as np
 import pandas as pd
 from sklearn.utils import check_array, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
 
 from hillfold.arrays import Array
 from hillfold.errors import InputError
@@ -18,6 +17,7 @@ from hillfold.pipelines.ingest import Source, is_zarr
 from hillfold.pipelines.schedulers import compute_collections
 from hillfold.schema import (
     Schema,
+    check_column_types,
     column_names,
     encode_frame,
     find_categories,
@@ -35,6 +35,7 @@ def training_source(
         raise InputError(f"X has {table.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}")
     schema = Schema(table.shape[1], None, {})
     if _is_frame(table):
+        check_column_types(table)
         categories = _categories(table, n_jobs) if text else {}
         schema = Schema(table.shape[1], column_names(table), categories)
     features = _with_known_length(_encode(table, schema), n_jobs)
@@ -53,11 +54,11 @@ def training_source(
 
 def prediction_source(X: Any, schema: Schema, owner: str, n_jobs: int | None = None) -> Source:
     """New rows for a fitted model. Named columns are found by name, and others ignored."""
-    table = _as_table(X, bool(schema.categories))
-    if schema.categories and not _is_frame(table):
-        if not isinstance(table, np.ndarray):
+    if schema.categories and not _is_frame(X):
+        if dask.is_dask_collection(X) or is_zarr(X) or np.ndim(X) != 2:
             raise InputError("the model has categorical columns, so X must be a DataFrame")
-        table = pd.DataFrame(table)
+        X = pd.DataFrame(np.asarray(X, dtype=object))
+    table = _as_table(X, text=False)
     if _is_frame(table) and schema.names and (names := column_names(table)) is not None:
         if missing := set(schema.names).difference(names):
             raise InputError(f"X lacks columns that the model needs: {sorted(missing)}")
@@ -86,17 +87,15 @@ def _as_table(X: Any, text: bool) -> Any:
             raise InputError(f"X must be a 2-D array of numbers; got {X.ndim}-D of {X.dtype}")
         return X
     if text and (cells := np.asarray(X)).ndim == 2 and cells.dtype.kind in "OU":
-        return _typed_frame(cells) if any(isinstance(c, str) for c in cells.flat) else _floats(X)
-    return _floats(X)
-
-
-def _floats(X: Any) -> Any:
+        cells = np.asarray(X, dtype=object)
+        if any(isinstance(cell, str) for cell in cells.flat):
+            return _typed_frame(cells)
     return check_array(X, dtype=[np.float64, np.float32], ensure_all_finite=False, input_name="X")
 
 
 def _typed_frame(cells: Array) -> pd.DataFrame:
-    """NumPy turns every cell of a mixed table into text; give the numeric columns back."""
-    frame = pd.DataFrame(cells.astype(object))
+    """An array has one type for all its cells; find the columns that hold only numbers."""
+    frame = pd.DataFrame(cells)
     for position, column in frame.items():
         try:
             frame[position] = column.astype(np.float64)
@@ -156,7 +155,10 @@ def _per_row(values: Any, name: str, source: Source, n_jobs: int | None) -> Any:
         values = _with_known_length(values, n_jobs)
         values = values[:, 0] if values.shape[1:] == (1,) else values
     elif name == "y":
-        values = column_or_1d(np.asarray(values), warn=True)
+        labels = np.asarray(values)
+        if isinstance(values, list | tuple) and labels.dtype.kind == "U":
+            _distinct(np.asarray(values, dtype=object).ravel())  # NumPy made any NaN "nan".
+        values = column_or_1d(labels, warn=True)
     else:
         values = np.asarray(values)
     if values.shape != (source.n_rows,):
@@ -175,9 +177,8 @@ def _classes(labels: Any, n_jobs: int | None) -> Array:
     if distinct.dtype == object:
         inferred = pd.Series(distinct).infer_objects().to_numpy()
         distinct = inferred if inferred.dtype.kind in "biuf" else distinct
-    if distinct.dtype.kind == "f":
-        # One value at a time spares the warning about few rows per class.
-        check_classification_targets(distinct[np.argsort(distinct % 1 == 0)[:1]])
+    if distinct.dtype.kind == "f" and (distinct % 1).any():
+        raise InputError("Unknown label type: y holds continuous values, not classes")
     try:
         return np.sort(distinct)
     except TypeError as error:

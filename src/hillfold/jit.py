@@ -1,9 +1,12 @@
 """The one policy for compiling kernels: serial, free of the GIL, cached where possible."""
 
+import functools
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -33,3 +36,22 @@ def _cached(function: Function, **options: Any) -> Function:
         return cast(Function, numba.njit(cache=True, **_OPTIONS, **options)(function))
     except RuntimeError:  # Neither the install nor the home folder is writable.
         return cast(Function, numba.njit(**_OPTIONS, **options)(function))
+
+
+@functools.cache
+def announce_compiling() -> None:
+    """From now on, say so once if this process has to compile a kernel."""
+    event.register("numba:compile", _Announcer())
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    announced = False
+
+    def on_start(self, started: Any) -> None:
+        module = started.data["dispatcher"].py_func.__module__
+        if not self.announced and str(module).startswith("hillfold."):
+            self.announced = True
+            print("Compiling kernels; later runs start faster", file=sys.stderr, flush=True)
+
+    def on_end(self, ended: Any) -> None:
+        """Numba requires this method."""

@@ -42,12 +42,16 @@ def column_names(frame: Any) -> list[str] | None:
     return [str(name) for name in frame.columns]
 
 
+def check_column_types(frame: Any) -> None:
+    for name, dtype in frame.dtypes.items():
+        if dtype.kind in "mMc":
+            raise InputError(f"column {name!r} holds {dtype}; convert it to plain numbers")
+
+
 def find_categories(frame: pd.DataFrame) -> dict[int, set[str]]:
     """The values in each column that does not hold numbers."""
     found = {}
     for position, (name, dtype) in enumerate(frame.dtypes.items()):
-        if dtype.kind in "mMc":
-            raise InputError(f"column {name!r} holds {dtype}; convert it to plain numbers")
         if dtype.kind in "biuf":
             continue
         column = frame.iloc[:, position]
