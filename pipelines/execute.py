@@ -12,7 +12,7 @@ from hillfold.pipelines.run import Run
 from hillfold.pipelines.schedulers import choose_scheduler
 from hillfold.storage.checksums import fingerprint
 from hillfold.storage.files import absolute_url
-from hillfold.storage.run_store import FORMAT_VERSION, claim_store
+from hillfold.storage.run_store import FORMAT_VERSION, READING_PREFIX, claim_store
 from hillfold.tasks.blocks import Block
 from hillfold.version import __version__
 
@@ -96,12 +96,17 @@ def _attempt(
         _checked_plan(job, store_url, run.scheduler.slots()[1])
         if options.verbose or store_url is not None:
             monitor.start()
+        about = {"kind": job.kind, "data": [], "version": __version__}
+        if store_url is not None:
+            # A run is named after its data, so its status needs another place until that is read.
+            name = fingerprint(job.kind, job.settings, [s.features.shape for s in job.sources])
+            monitor.keep_status(f"{store_url}/{READING_PREFIX}{name}", about)
         tables = [ingest(run, s, i, store_url, job.survey) for i, s in enumerate(job.sources)]
         if store_url is not None:
             data = [f"data-{rows.fingerprint}" for rows in tables]
             name = fingerprint(data, job.settings, FORMAT_VERSION, __version__)
             run.url = f"{store_url}/{job.kind}-{name}"
-            monitor.keep_status(run.url, {"kind": job.kind, "data": data, "version": __version__})
+            monitor.keep_status(run.url, {**about, "data": data})
         result = pipeline(run, *tables)
     except BaseException as error:
         monitor.finish(error)

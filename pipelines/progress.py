@@ -72,22 +72,27 @@ class Monitor(threading.Thread):
         self.tally = tally
         self.verbose = verbose
         self._stopped = threading.Event()
+        self._saving = threading.Lock()
         self._status: tuple[str, dict[str, Any]] | None = None
         self._bar = _make_bar() if verbose else None
         self._logged = self._saved = time.monotonic()
         if verbose:
             announce_compiling()
 
-    def keep_status(self, run_url: str, description: dict[str, Any]) -> None:
-        self._save(run_url, description, "running")
-        self._status = (run_url, description)
+    def keep_status(self, url: str, description: dict[str, Any]) -> None:
+        """Write the status to this group from now on, and mark the previous one finished."""
+        with self._saving:
+            self._save("finished")
+            self._status = (url, description)
+            self._save("running")
 
     def run(self) -> None:
         while not self._stopped.wait(BAR_SECONDS):
             if self.verbose:
                 self._show()
-            if self._status and time.monotonic() - self._saved > STATUS_SECONDS:
-                self._save(*self._status, "running")
+            if time.monotonic() - self._saved > STATUS_SECONDS:
+                with self._saving:
+                    self._save("running")
 
     def finish(self, error: BaseException | None) -> None:
         self._stopped.set()
@@ -95,13 +100,15 @@ class Monitor(threading.Thread):
             self.join()
         if self._bar is not None:
             self._bar.close()
-        if self._status:
-            failure = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
-            self._save(*self._status, "finished" if error is None else failure, str(error or ""))
+        failure = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
+        self._save("finished" if error is None else failure, str(error or ""))
         if self.verbose and error is None:
             print(_summary(self.tally.snapshot()), file=sys.stderr, flush=True)
 
-    def _save(self, url: str, description: dict[str, Any], state: str, error: str = "") -> None:
+    def _save(self, state: str, error: str = "") -> None:
+        if self._status is None:
+            return
+        url, description = self._status
         self._saved = time.monotonic()
         # The status is only news: a full disk must not hide the error of the task that hit it.
         with contextlib.suppress(OSError):

@@ -54,3 +54,10 @@ def test_a_run_that_fell_silent_counts_as_interrupted(tmp_path):
     document["attributes"] |= {"state": "running", "updated": time.time() - 60}
     path.write_text(json.dumps(document))
     assert read_status(tmp_path)[0]["state"] == "interrupted"
+
+
+def test_status_shows_a_run_that_is_still_reading_its_input(tmp_path):
+    job = JOB._replace(survey=lambda block: read_status(tmp_path))
+    [[status]] = execute(job, Options(tmp_path), lambda run, rows: rows.surveys)
+    assert (status["state"], status["kind"]) == ("running", "toy")
+    assert len(read_status(tmp_path)) == 1

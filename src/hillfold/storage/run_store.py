@@ -10,6 +10,8 @@ from hillfold.storage import files
 FORMAT_VERSION = 1
 # A live run writes its status every few seconds.
 SILENCE_SECONDS = 30
+# Names the group that holds a run's status while its input is being read.
+READING_PREFIX = "reading-"
 
 
 def claim_store(location: str | os.PathLike[str]) -> str:
@@ -46,6 +48,8 @@ def read_status(location: str | os.PathLike[str]) -> list[dict[str, Any]]:
     runs = []
     for name in files.children(url):
         status = files.read_group(f"{url}/{name}") or {}
+        if name.startswith(READING_PREFIX) and status.get("state") == "finished":
+            continue
         if isinstance(status.get("updated"), float) and "state" in status:
             if status["state"] == "running" and time.time() - status["updated"] > SILENCE_SECONDS:
                 status["state"] = "interrupted"
