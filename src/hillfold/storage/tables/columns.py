@@ -55,9 +55,16 @@ class Column:
 @dataclass(frozen=True)
 class NumberColumn(Column):
     style: numbers.NumberStyle = field(default_factory=numbers.NumberStyle)
+    finite: bool = False
     advice: str = "correct or empty the cell, or name the column in --categorical or --exclude"
 
     def convert(self, cells: Cells) -> pa.Array:
+        values = self._numbers(cells)
+        if self.finite and (first := pc.index(pc.is_inf(values), True).as_py()) >= 0:
+            raise cells.fault(first, self.source, "the value is infinite; correct or empty the cell")
+        return values
+
+    def _numbers(self, cells: Cells) -> pa.Array:
         values = self._values(cells)
         if not is_text(values.type):
             try:

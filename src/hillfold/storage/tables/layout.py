@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from hillfold.errors import InputError
@@ -73,43 +74,49 @@ def _fit_header(header: Row, body: Sequence[Row]) -> list[str]:
 
 
 def _find_header(filled: dict[int, Row], body: Sequence[Row], file: str) -> tuple[int | None, int]:
-    """The header is the fullest row above the data, and what stands above it is a title."""
-    lower = body[len(body) // 2 :]
-    columns = [[row[j].strip() for row in lower] for j in range(len(body[0]))]
+    """The header's index, if any, and the data's. The header is the fullest row above the data."""
+    columns = [[cell.strip() for cell in cells] for cells in zip(*body[len(body) // 2 :], strict=True)]
     numeric = [j for j, cells in enumerate(columns) if _mostly_numbers(cells)]
-    n_used = sum(any(cells) for cells in columns)
+    candidates = [i for i, row in filled.items() if _could_name(row, columns)]
+    if not numeric:
+        first = candidates[0] if candidates else min(filled)
+        repeats = sum(cell.strip() in cells for cell, cells in zip(filled[first], columns, strict=False) if cell)
+        is_data = len(body) > 1 and repeats > len(columns) / 2
+        return (None, first) if is_data else (first, first + 1)
 
-    def names_columns(row: Row) -> bool:
-        names = [cell for cell in row if cell.strip() and cell != "#"]
-        unnamed_index = len(row) > 1 and not row[0].strip()
-        return n_used / 2 < len(names) + unnamed_index and len(names) <= len(columns)
+    def where_numbers_belong(row: Row) -> list[str]:
+        """Those cells, with words that recur below them, such as "5 or more", emptied."""
+        cells = [(row[j].strip(), columns[j]) for j in numeric]
+        return ["" if _is_word(cell) and cell in below else cell for cell, below in cells]
 
     def holds_data(row: Row) -> bool:
-        if len(row) != len(columns):
-            return False
-        if not numeric:
-            return 2 * sum(c.strip() in cells for c, cells in zip(row, columns, strict=True) if c) > n_used
-        cells = [row[j] for j in numeric]
+        cells = where_numbers_belong(row) if len(row) == len(columns) else []
         return any(map(is_number, cells)) and not any(map(_is_word, cells))
 
     def merit(i: int) -> tuple[int, bool, bool, int]:
-        distinct = len({cell.strip() for cell in filled[i]} - {"", "#"})
-        return distinct, not filled[i][0].startswith("#"), i > 0 and i - 1 not in filled, -i
+        n_names = len({cell.strip() for cell in filled[i]} - {"", "#"})
+        after_gap = i > 0 and i - 1 not in filled
+        return n_names, not filled[i][0].startswith("#"), after_gap, -i
 
-    first = next((i for i, row in filled.items() if holds_data(row)), max(filled) + 1)
-    if len(body) > 1 and not numeric:
-        first = min(first, next((i + 1 for i, row in filled.items() if len(row) == len(columns) and names_columns(row)), first))
-    above = [i for i, row in filled.items() if i < first and names_columns(row)]
-    header = max(above, key=merit) if above else first
-    if header not in filled or len(filled[header]) != len(columns):
-        return (header, header + 1) if above else (None, 0)
-    verdict = _is_header([filled[header][j].strip() for j in numeric], [columns[j] for j in numeric]) if numeric else bool(above)
+    first = next((i for i, row in filled.items() if holds_data(row)), max(filled))
+    header = max((i for i in candidates if i < first), key=merit, default=first)
+    row = filled[header]
+    verdict = len(row) != len(columns) or _is_header(
+        where_numbers_belong(row), [columns[j] for j in numeric]
+    )
     if verdict is None:
         raise InputError(
             f"{file}, row {header + 1} could be column names or data; "
             f"give --header-row {header + 1}, or --header-row 0 if there is no header"
         )
     return (header, header + 1) if verdict else (None, header)
+
+
+def _could_name(row: Row, columns: Sequence[Row]) -> bool:
+    """Whether a row has text for most of the columns, which a title has not."""
+    n_names = sum(cell.strip() not in ("", "#") for cell in row)
+    unnamed_index = len(row) > 1 and not row[0].strip()
+    return sum(map(any, columns)) / 2 < n_names + unnamed_index and n_names <= len(columns)
 
 
 def _is_word(cell: str) -> bool:
@@ -130,7 +137,8 @@ def _is_header(cells: Row, below: Sequence[Row]) -> bool | None:
         return True
     numbers = [cells[j] for j in at]
     if words := sum(map(_is_word, cells)):
-        return True if words >= len(at) and all(map(_WHOLE.fullmatch, numbers)) or _is_run(numbers) else None
+        mostly_words = words >= len(at) and all(map(_WHOLE.fullmatch, numbers))
+        return True if mostly_words or _is_run(numbers) else None
     unlike = all(_stands_out(cells[j], below[j]) for j in at)
     if numbers == [str(i) for i in range(len(at))]:
         if len(at) == 1:
@@ -145,7 +153,7 @@ def _is_run(numbers: Row) -> bool:
     """Whether there are several whole numbers that rise evenly."""
     if len(numbers) < 2 or not all(map(_WHOLE.fullmatch, numbers)):
         return False
-    steps = {int(b) - int(a) for a, b in zip(numbers, numbers[1:], strict=False)}
+    steps = {int(b) - int(a) for a, b in pairwise(numbers)}
     return len(steps) == 1 and min(steps) > 0
 
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hillfold.errors import InputError
+from hillfold.schema import Schema
 from hillfold.storage.tables import numbers
 from hillfold.storage.tables.cells import counted, is_unnamed, listed
 from hillfold.storage.tables.columns import (
@@ -38,6 +39,7 @@ class Wishes:
     categorical: Sequence[str] = ()
     keep: Sequence[str] = ()
     labels: Mapping[str, str] = field(default_factory=dict)  # by role, such as "target"
+    finite: bool = False  # whether infinity in a feature is an error
 
 
 @dataclass
@@ -59,7 +61,7 @@ def select(source: Source, wishes: Wishes) -> Selection:
     features = [
         _category(source, name)
         if name in categorical or judge.content(name).kind is Kind.TEXT
-        else _number(judge, name)
+        else _number(judge, name, wishes)
         for name in names
     ]
     return Selection(
@@ -71,15 +73,10 @@ def select(source: Source, wishes: Wishes) -> Selection:
     )
 
 
-def select_for_model(
-    source: Source,
-    wishes: Wishes,
-    names: Sequence[str] | None,
-    n_features: int,
-    categories: Mapping[int, Sequence[str]],
-) -> Selection:
+def select_for_model(source: Source, wishes: Wishes, schema: Schema) -> Selection:
     """A fitted model's columns: by name, or in order where the model or the file has no names."""
     judge = Judge(source)
+    n_features, names, categories = schema
     found = _model_columns(judge, wishes, names, n_features)
     features: list[Column] = []
     for position, name in enumerate(found):
@@ -87,7 +84,7 @@ def select_for_model(
             column: Column = _category(source, name, categories[position])
         else:
             advice = "the model was fitted on numbers, so correct or empty the cell"
-            column = replace(_number(judge, name), advice=advice)
+            column = replace(_number(judge, name, wishes), advice=advice)
         features.append(replace(column, name=names[position] if names else name))
     unused = set(source.names).difference(found)
     left_out = {name: "not in the model" for name in _reported(judge) if name in unused}
@@ -190,10 +187,10 @@ def _model_columns(
     return found
 
 
-def _number(judge: Judge, name: str) -> NumberColumn:
+def _number(judge: Judge, name: str, wishes: Wishes) -> NumberColumn:
     single = judge.source.head[0].table[name].type == pa.float32()
     kind = pa.float32() if single else pa.float64()
-    return NumberColumn(name, name, kind, judge.number_style(name))
+    return NumberColumn(name, name, kind, judge.number_style(name), wishes.finite)
 
 
 def _by_frequency(source: Source, name: str) -> list[str]:

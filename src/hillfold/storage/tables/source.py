@@ -45,7 +45,7 @@ class Source:
     rest: Iterator[Cells] | None = None
     pieces: Sequence[Piece] | None = None
     saved_index: list[str] = field(default_factory=list)
-    array: Any = None  # the Zarr array, if the table is just that
+    array: Any = None  # the Zarr array of numbers, if the table is just that
 
     @property
     def names(self) -> list[str]:
@@ -116,7 +116,9 @@ def _open_pieces(source: Source, kind: str) -> None:
         else:
             arrays = _ARRAYS[kind](file)
             own, found = array_pieces(file.name, arrays)
-            source.array = arrays.get("") if kind == "zarr" else None
+            array = arrays.get("") if kind == "zarr" else None
+            if array is not None and array.ndim == 2 and array.dtype.kind in "biuf":
+                source.array = array
         if found:
             names = names or own
             spelled = _own_names(names, own, file.name)

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from hillfold.errors import InputError
 from hillfold.limits import MAX_CLASSES
 from hillfold.storage.tables.cells import Cells, HeldPiece, Piece
-from hillfold.storage.tables.columns import Column, is_text, shown, spelling_key
+from hillfold.storage.tables.columns import Column, NumberColumn, shown, spelling_key
 from hillfold.storage.tables.selection import Selection
 from hillfold.storage.tables.source import Source
 from hillfold.storage.tables.spool import spool
@@ -64,13 +64,14 @@ class Table:
         source, columns = self.source, self.selection.features
         if source.is_whole:
             return self._read(columns).to_pandas()
-        untouched = [(column.source, is_text(column.type)) for column in columns]
-        if (
-            source.array is not None
-            and source.array.shape == (self.n_rows, len(columns))
-            and untouched == [(name, False) for name in source.names]
-        ):
-            return source.array
+        numeric = [column.source for column in columns if isinstance(column, NumberColumn)]
+        if source.array is not None and numeric == source.names:
+            if self.n_rows == source.array.shape[0]:
+                return source.array
+            import dask.array as da
+
+            rows = max(part.n_rows for part in self.parts)
+            return da.from_zarr(source.array, chunks=(rows, -1))[self.start :][: self.n_rows]
         import dask.dataframe as dd
 
         meta = pa.schema([(column.name, column.type) for column in columns]).empty_table()
@@ -99,9 +100,9 @@ class Table:
         table = self._read(columns) if columns else {}
         return {column.name: table[column.name] for column in columns}
 
-    def windows(self, n_parts: int) -> Iterator["Table"]:
-        """Consecutive tables of `n_parts` parts, whose results fit in memory."""
-        step = len(self.parts) if self.source.is_whole else n_parts
+    def windows(self, most_rows: int) -> Iterator["Table"]:
+        """Consecutive tables of whole parts, with about that many rows each."""
+        step = max(1, most_rows // max(part.n_rows for part in self.parts))
         start = 0
         for first in range(0, len(self.parts), step):
             window = replace(self, parts=self.parts[first : first + step], start=start)

@@ -127,7 +127,7 @@ def _read_delimited(
         encoding=encoding,
     )
     parse = pyarrow.csv.ParseOptions(
-        separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=irregular
+        delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=irregular
     )
     convert = pyarrow.csv.ConvertOptions(
         column_types=dict.fromkeys(layout.names, pa.string()),

@@ -108,7 +108,7 @@ def _write_text(draft: Path, schema: pa.Schema, blocks: Iterator[pa.Table], note
             special = (pc.match_substring_regex(c, f'["\r\n{separator}]') for c in columns if is_text(c.type))
             # Arrow quotes either all text or none.
             quoting = "needed" if any(pc.any(found).as_py() for found in special) else "none"
-            options = pyarrow.csv.WriteOptions(False, delimiter=separator, quoting_style=quoting)
+            options = pyarrow.csv.WriteOptions(include_header=False, delimiter=separator, quoting_style=quoting)
             pyarrow.csv.write_csv(pa.table(columns, names=schema.names), stream, options)
     if marked:
         notes.append("text that a spreadsheet would run as a formula was written after an apostrophe")
