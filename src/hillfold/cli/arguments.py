@@ -168,7 +168,9 @@ def _bandwidth(text: str) -> str | float:
             return float(text)
     except ValueError:
         pass
-    raise argparse.ArgumentTypeError(f"expected auto, sgd, paper or a positive number, not {text!r}")
+    raise argparse.ArgumentTypeError(
+        f"expected auto, sgd, paper or a positive number, not {text!r}"
+    )
 
 
 def _encoding(name: str) -> str:

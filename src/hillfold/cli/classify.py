@@ -19,7 +19,10 @@ def train(arguments: Namespace) -> dict[str, Any]:
             return session.planned(model.plan(X, y))
         session.connect()
         model.fit(X, y)
-        session.result |= {"target": table.selection.labels["target"].source, "classes": model.classes_}
+        session.result |= {
+            "target": table.selection.labels["target"].source,
+            "classes": model.classes_,
+        }
         print(f"Trained to tell apart {listed([str(label) for label in model.classes_])}")
         session.save_model(model)
         session.save_report("classifier_report", model)
@@ -44,7 +47,10 @@ def evaluate(arguments: Namespace) -> dict[str, Any]:
         print(evaluation)
         session.save_report("evaluation_report", evaluation)
         session.wrote("store", session.store)
-        return session.result | {"target": table.selection.labels["target"].source, **evaluation.to_json()}
+        return session.result | {
+            "target": table.selection.labels["target"].source,
+            **evaluation.to_json(),
+        }
 
 
 def _classifier(session: Session) -> Any:

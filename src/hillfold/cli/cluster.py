@@ -21,7 +21,9 @@ def cluster(arguments: Namespace) -> dict[str, Any]:
             return session.planned(model.plan(X))
         session.connect()
         labels = model.fit(X).labels_
-        counts = write_results(session, table, model, lambda w: labels[w.start : w.start + w.n_rows])
+        counts = write_results(
+            session, table, model, lambda w: labels[w.start : w.start + w.n_rows]
+        )
         describe_clusters(session, model, counts)
         session.wrote("labels", arguments.out)
         session.save_model(model)

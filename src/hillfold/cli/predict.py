@@ -28,7 +28,9 @@ def predict(arguments: Namespace) -> dict[str, Any]:
         announce_compiling()
         if not session.source.is_whole:
             session.connect()
-        counts = write_results(session, table, model, lambda window: model.predict(window.features()))
+        counts = write_results(
+            session, table, model, lambda window: model.predict(window.features())
+        )
         if is_classifier:
             session.result["counts"] = dict(counts.most_common())
             print(f"Predicted: {listed([f'{label} ({n})' for label, n in counts.most_common()])}")

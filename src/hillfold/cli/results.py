@@ -23,7 +23,9 @@ NOISE = -1
 def check_kept(selection: Selection, result: str) -> None:
     for column in selection.kept:
         if column.name == result or column.name.startswith("probability_"):
-            raise InputError(f"--keep {column.name} would clash with a column of results; rename it")
+            raise InputError(
+                f"--keep {column.name} would clash with a column of results; rename it"
+            )
 
 
 def write_results(
@@ -37,7 +39,9 @@ def write_results(
 
     def blocks() -> Iterator[pa.Table]:
         for window in table.windows(WINDOW_CELLS // (1 + len(extra) + len(table.selection.kept))):
-            wanted = [labels_of(window)] + ([model.predict_proba(window.features())] if extra else [])
+            wanted = [labels_of(window)] + (
+                [model.predict_proba(window.features())] if extra else []
+            )
             labels, *probabilities = map(np.asarray, session.compute(wanted))
             column = pa.array(labels)
             values, sizes = pc.value_counts(column).flatten()

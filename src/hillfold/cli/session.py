@@ -46,7 +46,9 @@ class Session(ExitStack):
     `writes` names the command's output options, the one that it cannot do without first.
     """
 
-    def __init__(self, arguments: Namespace, writes: Sequence[str], reads: Sequence[str] = ()) -> None:
+    def __init__(
+        self, arguments: Namespace, writes: Sequence[str], reads: Sequence[str] = ()
+    ) -> None:
         super().__init__()
         self.arguments = arguments
         self.result: dict[str, Any] = {"data": arguments.data}
@@ -69,7 +71,9 @@ class Session(ExitStack):
     def wishes(self, finite: bool, **labels: str | None) -> Wishes:
         named = {name: getattr(self.arguments, name, ()) for name in ("categorical", "keep")}
         roles = {role: name for role, name in labels.items() if name is not None}
-        return Wishes(self.arguments.columns, self.arguments.exclude, labels=roles, finite=finite, **named)
+        return Wishes(
+            self.arguments.columns, self.arguments.exclude, labels=roles, finite=finite, **named
+        )
 
     def settings(self, *names: str) -> dict[str, Any]:
         """Those of the named options that the user gave, so that the rest keep their defaults."""

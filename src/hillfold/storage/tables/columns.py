@@ -61,7 +61,9 @@ class NumberColumn(Column):
     def convert(self, cells: Cells) -> pa.Array:
         values = self._numbers(cells)
         if self.finite and (first := pc.index(pc.is_inf(values), True).as_py()) >= 0:
-            raise cells.fault(first, self.source, "the value is infinite; correct or empty the cell")
+            raise cells.fault(
+                first, self.source, "the value is infinite; correct or empty the cell"
+            )
         return values
 
     def _numbers(self, cells: Cells) -> pa.Array:

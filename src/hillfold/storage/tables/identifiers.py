@@ -31,7 +31,7 @@ def why_identifier(source: Source, name: str, kind: Kind) -> str | None:
     judged = spread(values)
     if pa.types.is_dictionary(judged.type):
         judged = judged.dictionary_decode()
-    distinct = len(pc.unique(judged))
+    distinct = len(pc.unique(numbers.tidy(judged) if judged.type == pa.string() else judged))
     if is_unnamed(name) and source.has_header and name == source.names[0]:
         return "a saved row index"
     named_id = words[-1].lower() in _ID_WORDS or words[0].lower() == "id"

@@ -70,7 +70,9 @@ class Judge:
                 mark = "."
             if mark is None:
                 raise self._unclear(name, content.unclear)
-        return numbers.NumberStyle(mark or _clear_winner(self._fitting_in_file) or ".", content.unit)
+        return numbers.NumberStyle(
+            mark or _clear_winner(self._fitting_in_file) or ".", content.unit
+        )
 
     @cached_property
     def _fitting_in_file(self) -> Counter[str]:

@@ -75,12 +75,18 @@ def _fit_header(header: Row, body: Sequence[Row]) -> list[str]:
 
 def _find_header(filled: dict[int, Row], body: Sequence[Row], file: str) -> tuple[int | None, int]:
     """The header's index, if any, and the data's. The header is the fullest row above the data."""
-    columns = [[cell.strip() for cell in cells] for cells in zip(*body[len(body) // 2 :], strict=True)]
+    columns = [
+        [cell.strip() for cell in cells] for cells in zip(*body[len(body) // 2 :], strict=True)
+    ]
     numeric = [j for j, cells in enumerate(columns) if _mostly_numbers(cells)]
     candidates = [i for i, row in filled.items() if _could_name(row, columns)]
     if not numeric:
         first = candidates[0] if candidates else min(filled)
-        repeats = sum(cell.strip() in cells for cell, cells in zip(filled[first], columns, strict=False) if cell)
+        repeats = sum(
+            cell.strip() in cells
+            for cell, cells in zip(filled[first], columns, strict=False)
+            if cell
+        )
         is_data = len(body) > 1 and repeats > len(columns) / 2
         return (None, first) if is_data else (first, first + 1)
 

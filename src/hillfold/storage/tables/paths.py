@@ -83,5 +83,7 @@ def _tables_in(fs: Any, folder: str, location: str) -> list[str]:
 
 def _format(path: str) -> str:
     if suffix(path) in _OTHER_FORMATS:
-        raise InputError(f"{path}: hillfold does not read {suffix(path)}; save it as CSV or Parquet")
+        raise InputError(
+            f"{path}: hillfold does not read {suffix(path)}; save it as CSV or Parquet"
+        )
     return FORMATS.get(suffix(path), "text")

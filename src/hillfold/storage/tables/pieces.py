@@ -41,7 +41,11 @@ class ParquetPiece(NamedTuple):
             else table[self.stored[name]]
             for name in columns
         ]
-        return Cells(pa.table(arrays, names=list(columns)), self.file.name, row_numbers(self.start, self.n_rows))
+        return Cells(
+            pa.table(arrays, names=list(columns)),
+            self.file.name,
+            row_numbers(self.start, self.n_rows),
+        )
 
 
 class ParquetFile(NamedTuple):
@@ -85,7 +89,9 @@ class NpyArray(NamedTuple):
 
         width = int(np.prod(self.shape[1:]))
         if self.fortran and len(self.shape) == 2:
-            return np.stack([values(j * self.shape[0] + start, stop - start) for j in range(width)], 1)
+            return np.stack(
+                [values(j * self.shape[0] + start, stop - start) for j in range(width)], 1
+            )
         return values(start * width, (stop - start) * width).reshape(-1, *self.shape[1:])
 
 
@@ -124,11 +130,17 @@ class ArrayPiece(NamedTuple):
         with reading(self.file, "an array"):
             blocks = {key: self._rows(self.arrays[key]) for key in {key for key, _ in places}}
             arrays = [_arrow_column(blocks[key], place) for key, place in places]
-        return Cells(pa.table(arrays, names=list(columns)), self.file, row_numbers(self.start, self.n_rows))
+        return Cells(
+            pa.table(arrays, names=list(columns)), self.file, row_numbers(self.start, self.n_rows)
+        )
 
     def _rows(self, array: Any) -> Any:
         stop = self.start + self.n_rows
-        return array.rows(self.start, stop) if isinstance(array, NpyArray) else array[self.start : stop]
+        return (
+            array.rows(self.start, stop)
+            if isinstance(array, NpyArray)
+            else array[self.start : stop]
+        )
 
 
 def _arrow_column(block: Any, place: int | str | None) -> pa.Array:
@@ -141,7 +153,9 @@ def _arrow_column(block: Any, place: int | str | None) -> pa.Array:
 def array_pieces(file: str, arrays: dict[str, Any]) -> tuple[list[str], list[ArrayPiece]]:
     """The column names and pieces of a table that is made of these arrays."""
     shapes = {key or "the array": array.shape for key, array in arrays.items()}
-    if len({shape[:1] for shape in shapes.values()}) != 1 or any(len(s) not in (1, 2) for s in shapes.values()):
+    if len({shape[:1] for shape in shapes.values()}) != 1 or any(
+        len(s) not in (1, 2) for s in shapes.values()
+    ):
         found = ", ".join(f"{key} has shape {shape}" for key, shape in shapes.items())
         raise InputError(
             f"{file} is not a table ({found or 'it has no arrays'}); "

@@ -103,7 +103,9 @@ def find_column(source: Source, wanted: str) -> str:
         raise InputError(f"{source.location}: {wanted!r} could be any of {listed(matches)}")
     if matches:
         return matches[0]
-    if re.fullmatch(r"\s*-?[0-9]{1,9}\s*", wanted) and 0 < abs(position := int(wanted)) <= len(names):
+    if re.fullmatch(r"\s*-?[0-9]{1,9}\s*", wanted) and 0 < abs(position := int(wanted)) <= len(
+        names
+    ):
         return names[position - (position > 0)]
     if not source.has_header:
         hint = f"it has no header, so give a position from 1 to {len(names)}"

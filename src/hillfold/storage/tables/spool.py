@@ -65,7 +65,9 @@ def spool(
     positions = {(type(column), column.name): i for i, column in enumerate(columns)}
 
     def write(group: list[Cells], file: File) -> SpooledPart:
-        arrays = [pa.chunked_array([column.convert(cells) for cells in group]) for column in columns]
+        arrays = [
+            pa.chunked_array([column.convert(cells) for cells in group]) for column in columns
+        ]
         table = pa.table(arrays, names=[str(i) for i in range(len(columns))])
         with fs.open(file.path, "wb") as stream:
             # Floats hardly compress, and nobody filters these parts.

@@ -77,7 +77,9 @@ class Table:
         meta = pa.schema([(column.name, column.type) for column in columns]).empty_table()
         reader = _FrameReader({column.name: column for column in columns})
         parts = [_Opaque(part) for part in self.parts]
-        return dd.from_map(reader, parts, meta=meta.to_pandas(), label="read", enforce_metadata=False)
+        return dd.from_map(
+            reader, parts, meta=meta.to_pandas(), label="read", enforce_metadata=False
+        )
 
     def labels(self, role: str, most: int | None = MAX_CLASSES) -> Any:
         """A NumPy or Dask array of labels: integers if all are typed as such, otherwise text."""
@@ -90,9 +92,13 @@ class Table:
 
         found = self._on_parts(_distinct, column)
         dtype = self._label_type(column, pc.unique(pa.chunked_array(found)), most)
-        blocks = [delayed(_read_labels)(_Opaque(part), _Opaque(column), dtype) for part in self.parts]
+        blocks = [
+            delayed(_read_labels)(_Opaque(part), _Opaque(column), dtype) for part in self.parts
+        ]
         sizes = [part.n_rows for part in self.parts]
-        return da.concatenate([da.from_delayed(b, (n,), dtype) for b, n in zip(blocks, sizes, strict=True)])
+        return da.concatenate(
+            [da.from_delayed(b, (n,), dtype) for b, n in zip(blocks, sizes, strict=True)]
+        )
 
     def kept(self) -> dict[str, pa.ChunkedArray]:
         """The columns of --keep, in memory."""

@@ -48,8 +48,10 @@ def read_text(file: File, options: ReadOptions, notes: list[str]) -> Iterator[Ce
             return
         if separator == WHITESPACE:
             yield from _read_spaced(file, options.encoding, layout, skip)
-        else:
-            yield from _read_delimited(file, options.encoding, layout, skip, separator)
+            return
+        batches = _read_delimited(file, options.encoding, layout, skip, separator)
+        spaced_quotes = any(f'{separator} "' in line for line in lines)
+        yield from map(_unquote, batches) if spaced_quotes else batches
 
 
 @contextmanager
@@ -95,8 +97,8 @@ def _find_separator(lines: list[str]) -> str:
         width = usual_width(rows) if rows else 0
         return sum(len(row) == width for row in rows) / len(rows) if width > 1 else 0
 
-    one_column = re.compile(r"[^,]*\n(-?[0-9]+(,[0-9]+)?\s*)+")
-    if one_column.fullmatch("\n".join(line.strip() for line in lines[:10])):
+    first, *rest = [line.strip() for line in lines if line.strip()] or [""]
+    if rest and "," not in first and all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in rest):
         return ";"  # a single column, whose commas are decimal
     agreements = {separator: agreement(separator) for separator in SEPARATORS}
     best = max(agreements, key=agreements.__getitem__)
@@ -127,7 +129,10 @@ def _read_delimited(
         encoding=encoding,
     )
     parse = pyarrow.csv.ParseOptions(
-        delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=irregular
+        delimiter=separator,
+        newlines_in_values=True,
+        ignore_empty_lines=False,
+        invalid_row_handler=irregular,
     )
     convert = pyarrow.csv.ConvertOptions(
         column_types=dict.fromkeys(layout.names, pa.string()),
@@ -136,7 +141,10 @@ def _read_delimited(
     )
     last, quotes_checked = layout.start, False
     try:
-        with _open(file, "rb") as stream, pyarrow.csv.open_csv(stream, read, parse, convert) as batches:
+        with (
+            _open(file, "rb") as stream,
+            pyarrow.csv.open_csv(stream, read, parse, convert) as batches,
+        ):
             for batch in batches:
                 if not batch.num_rows:
                     continue
@@ -152,6 +160,12 @@ def _read_delimited(
         if ragged:
             raise ragged[0] from None
         raise
+
+
+def _unquote(cells: Cells) -> Cells:
+    """Arrow sees quotes only right after a separator, and people type a space between."""
+    columns = [pc.replace_substring_regex(c, '^ +"([^"]*)" *$', r"\1") for c in cells.table.columns]
+    return cells._replace(table=pa.table(columns, names=cells.table.column_names))
 
 
 def _ragged(file: File, row: int, found: int, expected: int) -> InputError:

@@ -73,7 +73,9 @@ def write_table(location: str, blocks: Iterable[pa.Table], notes: list[str]) -> 
 def _output_format(location: str) -> str:
     extension = suffix(location)
     compressed = infer_compression(location.lower())
-    if extension in _SEPARATORS or (FORMATS.get(extension) in ("parquet", "zarr") and not compressed):
+    if extension in _SEPARATORS or (
+        FORMATS.get(extension) in ("parquet", "zarr") and not compressed
+    ):
         return FORMATS[extension]
     raise InputError(f"{location}: an output table must end in .csv, .tsv, .parquet or .zarr")
 
@@ -91,7 +93,9 @@ def _upload(draft: Path, fs: Any, path: str) -> None:
         fs.put_file(str(file), f"{path}/{file.relative_to(draft).as_posix()}")
 
 
-def _write_text(draft: Path, schema: pa.Schema, blocks: Iterator[pa.Table], notes: list[str]) -> None:
+def _write_text(
+    draft: Path, schema: pa.Schema, blocks: Iterator[pa.Table], notes: list[str]
+) -> None:
     import pyarrow.csv
 
     separator = _SEPARATORS[suffix(draft.name)]
@@ -104,14 +108,24 @@ def _write_text(draft: Path, schema: pa.Schema, blocks: Iterator[pa.Table], note
         stream.write(header.getvalue().encode())
         for block in blocks:
             columns = [_as_text(c) if is_text(c.type) else c for c in block.columns]
-            marked |= not all(a.equals(b) for a, b in zip(columns, block.columns, strict=True) if is_text(b.type))
-            special = (pc.match_substring_regex(c, f'["\r\n{separator}]') for c in columns if is_text(c.type))
+            marked |= not all(
+                a.equals(b) for a, b in zip(columns, block.columns, strict=True) if is_text(b.type)
+            )
+            special = (
+                pc.match_substring_regex(c, f'["\r\n{separator}]')
+                for c in columns
+                if is_text(c.type)
+            )
             # Arrow quotes either all text or none.
             quoting = "needed" if any(pc.any(found).as_py() for found in special) else "none"
-            options = pyarrow.csv.WriteOptions(include_header=False, delimiter=separator, quoting_style=quoting)
+            options = pyarrow.csv.WriteOptions(
+                include_header=False, delimiter=separator, quoting_style=quoting
+            )
             pyarrow.csv.write_csv(pa.table(columns, names=schema.names), stream, options)
     if marked:
-        notes.append("text that a spreadsheet would run as a formula was written after an apostrophe")
+        notes.append(
+            "text that a spreadsheet would run as a formula was written after an apostrophe"
+        )
 
 
 def _as_text(values: Any) -> Any:
@@ -124,7 +138,9 @@ def _as_text(values: Any) -> Any:
     return pc.if_else(formulas, pc.binary_join_element_wise("'", values, ""), values)
 
 
-def _write_parquet(draft: Path, schema: pa.Schema, blocks: Iterator[pa.Table], notes: list[str]) -> None:
+def _write_parquet(
+    draft: Path, schema: pa.Schema, blocks: Iterator[pa.Table], notes: list[str]
+) -> None:
     import pyarrow.parquet as pq
 
     with pq.ParquetWriter(draft, schema) as writer:
@@ -132,18 +148,24 @@ def _write_parquet(draft: Path, schema: pa.Schema, blocks: Iterator[pa.Table], n
             writer.write_table(block)
 
 
-def _write_zarr(draft: Path, schema: pa.Schema, blocks: Iterator[pa.Table], notes: list[str]) -> None:
+def _write_zarr(
+    draft: Path, schema: pa.Schema, blocks: Iterator[pa.Table], notes: list[str]
+) -> None:
     """A group with one array for each column."""
     import zarr
     from zarr.codecs import Crc32cCodec, ZstdCodec
 
-    if bad := [n for n in schema.names if set(n) & set("/\\") or n.startswith((".", "__", "zarr.json"))]:
+    if bad := [
+        n for n in schema.names if set(n) & set("/\\") or n.startswith((".", "__", "zarr.json"))
+    ]:
         raise InputError(f"a Zarr array cannot be named {bad[0]!r}; write CSV or Parquet instead")
     group = zarr.create_group(draft, attributes={_ZARR_MARK: schema.names})
     arrays: dict[str, Any] = {}
     for block in blocks:
         for name, column in zip(schema.names, block.columns, strict=True):
-            if pa.types.is_floating(column.type) or (pa.types.is_integer(column.type) and not column.null_count):
+            if pa.types.is_floating(column.type) or (
+                pa.types.is_integer(column.type) and not column.null_count
+            ):
                 values = column.to_numpy()
             else:
                 values = column.cast(pa.string()).fill_null("").to_numpy().astype("T")
@@ -158,5 +180,7 @@ def _write_zarr(draft: Path, schema: pa.Schema, blocks: Iterator[pa.Table], note
                     config={"write_empty_chunks": True},
                 )
             if values.dtype != arrays[name].dtype:
-                raise InputError(f"column {name!r} has gaps, which Zarr's integers cannot hold; write CSV or Parquet instead")
+                raise InputError(
+                    f"column {name!r} has gaps, which Zarr's integers cannot hold; write CSV or Parquet instead"
+                )
             arrays[name].append(values)
