@@ -67,7 +67,7 @@ WRITERS = {
 
 
 def assert_is_frame(table):
-    X, y = dask.compute(table.features(), table.labels("target"))
+    (X,), (y,) = dask.compute(table.features()), dask.compute(table.labels("target"))
     assert sorted(X) == ["colour", "n", "x"]
     assert X.to_dict("list") == FRAME[list(X)].to_dict("list")
     assert y.tolist() == FRAME.y.tolist()

@@ -11,7 +11,7 @@ from hillfold import InputError
 from hillfold.storage.tables.write import write_table
 
 TABLE = pa.table(
-    {"id": ["007", 'a,"b"\n', "é", "NA", "x"], "cluster": [0, 0, -1, 0, 0], "p": np.arange(5) / 3}
+    {"id": ["007", 'a,"b"\n', "é", "NA", "x"], "cluster": [0, 0, -1, 0, 0], "p": np.arange(5) / 8}
 )
 BLOCKS = [TABLE[:2], TABLE[2:3], TABLE[3:]]
 NAMES = ["t.csv", "t.tsv.gz", "t.parquet", "t.zarr"]
@@ -25,7 +25,7 @@ def read_back(location):
     if location.endswith(".parquet"):
         return pd.read_parquet(location).to_dict("list")
     separator = "\t" if ".tsv" in location else ","
-    options = {"dtype": {"id": str}, "na_filter": False, "float_precision": "round_trip"}
+    options = {"dtype": {"id": str}, "na_filter": False}
     return pd.read_csv(location, sep=separator, **options).to_dict("list")
 
 

@@ -48,7 +48,8 @@ class Column:
             raise cells.fault(0, self.source, f"its type differs between files: {error}") from None
 
     def _values(self, cells: Cells) -> pa.Array:
-        values = cells.table[self.source].combine_chunks()
+        chunks = cells.table[self.source]
+        values = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
         return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
 
 

@@ -31,7 +31,9 @@ def why_identifier(source: Source, name: str, kind: Kind) -> str | None:
     judged = spread(values)
     if pa.types.is_dictionary(judged.type):
         judged = judged.dictionary_decode()
-    distinct = len(pc.unique(numbers.tidy(judged) if judged.type == pa.string() else judged))
+    distinct = len(
+        pc.unique(numbers.tidy(judged.cast(pa.string())) if kind is Kind.TEXT else judged)
+    )
     if is_unnamed(name) and source.has_header and name == source.names[0]:
         return "a saved row index"
     named_id = words[-1].lower() in _ID_WORDS or words[0].lower() == "id"
@@ -39,9 +41,11 @@ def why_identifier(source: Source, name: str, kind: Kind) -> str | None:
         if distinct > len(judged) / 2 and (named_id or distinct > FEW_VALUES):
             return "an identifier or free text"
         return "an identifier" if distinct == len(judged) >= SHORTEST_COUNT else None
+    if not named_id and distinct < NEARLY_ALL * len(judged):
+        return None
     if _whole_numbers(judged) is None:
         return None
-    if named_id or (words[-1].lower() in _SERIAL_WORDS and distinct >= NEARLY_ALL * len(judged)):
+    if named_id or words[-1].lower() in _SERIAL_WORDS:
         return "an identifier"
     if distinct == len(judged) and len(source.names) > 1 and _numbers_rows(values):
         return "a row counter"

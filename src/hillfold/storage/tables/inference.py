@@ -125,8 +125,8 @@ def _content(values: pa.ChunkedArray) -> Content:
 
 
 def _text_content(cells: pa.Array) -> Content:
-    if _has_clear_points(cells):
-        return Content(Kind.NUMBERS, fitting=Counter({".": len(cells)}))
+    if (content := _plain_content(cells)) is not None:
+        return content
     counts = Counter(numbers.tidy(cells).to_pylist())
     if counts.keys() <= numbers.MISSING_TEXT:
         return Content(Kind.EMPTY)
@@ -143,12 +143,18 @@ def _text_content(cells: pa.Array) -> Content:
     return Content(Kind.NUMBERS, unit, fitting, next(filter(numbers.reads_either_way, bare), None))
 
 
-def _has_clear_points(cells: pa.Array) -> bool:
-    """A shortcut for numbers as programs write them, one with a point that must be decimal."""
+def _plain_content(cells: pa.Array) -> Content | None:
+    """A shortcut for numbers as programs write them, where no mark is in doubt."""
     if numbers.parse_plain(cells) is None:
-        return False
-    first = cells[:FEW_VALUES].to_pylist()
-    return any("." in cell and not numbers.reads_either_way(cell) for cell in first)
+        return None
+    if any(
+        "." in cell and not numbers.reads_either_way(cell)
+        for cell in cells[:FEW_VALUES].to_pylist()
+    ):
+        return Content(Kind.NUMBERS, fitting=Counter({".": len(cells)}))
+    if pc.all(pc.match_substring_regex(pc.unique(cells), f"^({numbers.PLAIN_INTEGER})$")).as_py():
+        return Content(Kind.NUMBERS)
+    return None
 
 
 def _are_categories(word_counts: list[int], n_numbers: int, n_cells: int) -> bool:

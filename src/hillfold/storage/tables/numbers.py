@@ -14,6 +14,8 @@ MISSING_NUMBER = MISSING_TEXT | {
     *("none", "nil", "missing", "n.a.", "-nan", "-", "--", "–", "—", ".", "..", "#nv"),
     *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
 }
+# Whole numbers that come back from int64 exactly as they were typed.
+PLAIN_INTEGER = "0|-?[1-9][0-9]{0,17}"
 _WORDS = {"true": "1", "false": "0"}
 _MINUS = "−–"
 _CURRENCY = "$€£¥₹"

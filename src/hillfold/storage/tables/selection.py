@@ -202,7 +202,7 @@ def _by_frequency(source: Source, name: str) -> list[str]:
         found = pc.value_counts(source.sample(name).cast(pa.string()).drop_null())
     except pa.ArrowException:
         return []  # Converting the column will name the cause.
-    for value, count in zip(*(field.to_pylist() for field in found.flatten()), strict=True):
+    for value, count in zip(*(part.to_pylist() for part in found.flatten()), strict=True):
         counts[value.replace("\0", "").strip()] += count
     return sorted(counts, key=lambda value: (-counts[value], value))
 

@@ -24,7 +24,8 @@ def read_workbook(file: File, options: ReadOptions, notes: list[str]) -> Iterato
     from python_calamine import CalamineWorkbook
 
     with reading(file.name, "a workbook"):
-        book = CalamineWorkbook.from_filelike(io.BytesIO(file.fs.cat_file(file.path)))
+        content = io.BytesIO(file.fs.cat_file(file.path))
+        book = CalamineWorkbook.from_filelike(content, load_merged_cells=False)
         sheet = _choose_sheet(book, options.sheet, file.name)
         rows = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
     head = [[_as_text(value) for value in row] for row in rows[:HEAD_ROWS]]

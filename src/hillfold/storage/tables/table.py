@@ -14,13 +14,12 @@ from hillfold.errors import InputError
 from hillfold.limits import MAX_CLASSES
 from hillfold.storage.tables.cells import Cells, HeldPiece, Piece
 from hillfold.storage.tables.columns import Column, NumberColumn, shown, spelling_key
+from hillfold.storage.tables.numbers import PLAIN_INTEGER
 from hillfold.storage.tables.selection import Selection
 from hillfold.storage.tables.source import Source
 from hillfold.storage.tables.spool import spool
 
 _TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
-# Whole numbers that come back from int64 exactly as they were typed.
-_PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 # Computes a list of Dask collections on the run's scheduler.
 Compute = Callable[[list[Any]], Sequence[Any]]
@@ -137,7 +136,7 @@ class Table:
                     f"{shown(label)} looks like another spelling of {shown(other)}; "
                     "make them the same, or give --case-sensitive if they do differ",
                 )
-        return np.int64 if all(map(_PLAIN_INTEGER.fullmatch, labels)) else object
+        return np.int64 if all(re.fullmatch(PLAIN_INTEGER, text) for text in labels) else object
 
     def _fault_at(self, column: Column, value: str, cause: str) -> InputError:
         for cells in self.source.head:

@@ -31,8 +31,8 @@ SEPARATORS = "\t;|,"
 WHITESPACE = " "
 # Arrow reads up to 32 blocks ahead, and a row must fit in one block.
 BLOCK_BYTES = 4 << 20
-# Characters of the head: HEAD_ROWS of all but the widest tables.
-HEAD_CHARACTERS = 8 << 20
+# The head of a wide table ends sooner: after this many characters, and this many full lines more.
+HEAD_CHARACTERS, HEAD_FULL_LINES = 100_000, 8
 
 
 def read_text(file: File, options: ReadOptions, notes: list[str]) -> Iterator[Cells]:
@@ -64,12 +64,13 @@ def _open(file: File, mode: str, **text: str) -> Iterator[IO[Any]]:
 def _head(file: File, encoding: str) -> list[str]:
     with _open(file, "r", encoding=encoding, newline="") as stream:
         lines: list[str] = []
-        size = 0
+        size = longest = 0
         for line in islice(iter(lambda: stream.readline(BLOCK_BYTES), ""), HEAD_ROWS):
             if len(line) == BLOCK_BYTES:
                 raise InputError(f"{file.name} has a line of over {BLOCK_BYTES >> 20} MB")
             lines.append(line if lines else line.removeprefix("\ufeff"))
-            if (size := size + len(line)) > HEAD_CHARACTERS:
+            size, longest = size + len(line), max(longest, len(line))
+            if size > HEAD_CHARACTERS + HEAD_FULL_LINES * longest:
                 break
     if lines and "\0" in lines[0]:
         raise wrong_encoding(file.name)

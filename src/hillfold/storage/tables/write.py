@@ -1,9 +1,10 @@
-"""Writing results block by block, as CSV, Parquet or Zarr. An output appears whole or not at all."""
+"""Writing results block by block as CSV, Parquet or Zarr, so that they appear whole or not."""
 
 import csv
 import io
 import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -85,9 +86,10 @@ def _upload(draft: Path, fs: Any, path: str) -> None:
     if draft.is_file():
         fs.put_file(str(draft), path)
         return
-    old = sorted(fs.find(path), key=lambda name: (name != f"{path}/zarr.json", "zarr.json" in name))
-    for name in old:
-        fs.rm_file(name)
+    if fs.exists(path):
+        with suppress(FileNotFoundError):
+            fs.rm_file(f"{path}/zarr.json")
+        fs.rm(path, recursive=True)
     new = [file for file in draft.rglob("*") if file.is_file()]
     for file in sorted(new, key=lambda file: (file.parent == draft, file.name != "zarr.json")):
         fs.put_file(str(file), f"{path}/{file.relative_to(draft).as_posix()}")
@@ -181,6 +183,6 @@ def _write_zarr(
                 )
             if values.dtype != arrays[name].dtype:
                 raise InputError(
-                    f"column {name!r} has gaps, which Zarr's integers cannot hold; write CSV or Parquet instead"
+                    f"column {name!r} has gaps, which Zarr's integers lack; write CSV or Parquet"
                 )
             arrays[name].append(values)
