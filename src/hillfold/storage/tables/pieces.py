@@ -50,7 +50,7 @@ class ParquetPiece(NamedTuple):
 
 class ParquetFile(NamedTuple):
     names: list[str]
-    index: list[str]  # columns in which pandas saved a row index
+    saved_index: list[str]  # columns in which pandas saved a row index
     pieces: list[ParquetPiece]
 
 

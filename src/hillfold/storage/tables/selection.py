@@ -58,7 +58,7 @@ def select(source: Source, wishes: Wishes) -> Selection:
     labels = {role: find_column(source, name) for role, name in wishes.labels.items()}
     categorical = set(find_columns(source, wishes.categorical))
     names, left_out = _choose(judge, wishes, labels, categorical)
-    features = [
+    features: list[Column] = [
         _category(source, name)
         if name in categorical or judge.content(name).kind is Kind.TEXT
         else _number(judge, name, wishes)

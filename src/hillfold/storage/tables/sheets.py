@@ -25,9 +25,11 @@ def read_workbook(file: File, options: ReadOptions, notes: list[str]) -> Iterato
 
     with reading(file.name, "a workbook"):
         content = io.BytesIO(file.fs.cat_file(file.path))
-        book = CalamineWorkbook.from_filelike(content, load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(content)
         sheet = _choose_sheet(book, options.sheet, file.name)
-        rows = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+        rows = book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(
+            skip_empty_area=False
+        )
     head = [[_as_text(value) for value in row] for row in rows[:HEAD_ROWS]]
     layout = find_layout(head, options.header_row, file.name)
     if layout.titles:
@@ -47,7 +49,9 @@ def _choose_sheet(book: Any, wanted: str | None, file: str) -> str:
         if wanted not in names:
             raise InputError(f"{file} has no sheet {wanted!r}; its sheets are {listed(names)}")
         return wanted
-    filled = [name for name in names if book.get_sheet_by_name(name).height]
+    filled = [
+        name for name in names if book.get_sheet_by_name(name, load_merged_cells=False).height
+    ]
     if len(filled) > 1:
         raise InputError(f"{file} has the sheets {listed(filled)}; choose one with --sheet")
     return (filled or names)[0]
