@@ -146,6 +146,7 @@ def test_a_column_that_starts_empty_is_not_lost(read, large):
 
 def test_sheets_must_be_chosen(read, tmp_path):
     with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        pd.DataFrame({"About": ["Some notes"]}).to_excel(book, sheet_name="Read me", index=False)
         pd.DataFrame({"a": [1.5]}).to_excel(book, sheet_name="one", index=False)
         pd.DataFrame({"b": [2.5]}).to_excel(book, sheet_name="two", index=False)
     with pytest.raises(InputError, match="sheets one, two; choose one with --sheet"):

@@ -129,6 +129,7 @@ REFUSED = {
     "row 3, column 'a': the mark in '1,234' may be": "a;b\n7;1\n1,234;5\n",
     "row 2, column 'a': the mark in '1.234' may be": "a;b\n1.234;1\n12;5\n",
     "row 4, column 'length': '6,3' is not": SEMICOLONS.replace("6.3", "6,3"),
+    "row 2 has only dashes": f"{HEADER}\n-,-,-,-\n{BODY}",
     "row 1 could be column names or data": "0,1\n1,0\n0,0\n1,1\n",
     "cannot be read as a text table": gzip.compress(CLEAN.encode())[:-12],
 }
@@ -155,6 +156,7 @@ def test_refusal_names_the_cause(read, message):
         ("0,1\n0.5,1.5\n2.5,0.25\n", {}, [0.5, 2.5]),
         ("1990,2000,land\n0.5,1.5,a\n2.5,0.25,b\n", {}, [0.5, 2.5]),
         ("1,2\n0.5,1.5\n2.5,0.25\n", {}, [1, 0.5, 2.5]),
+        ("−1.5,(2)\n2.5,3\n4,1\n", {}, [-1.5, 2.5, 4]),
         ("a,b\nTRUE,1\nfalse,3\n", {}, [1, 0]),
     ],
 )

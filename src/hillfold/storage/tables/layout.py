@@ -54,6 +54,8 @@ def find_layout(rows: Sequence[Row], header_row: int | None, file: str) -> Layou
     else:
         raise InputError(f"{file}: row {header_row} is empty, so it cannot be the header")
     cells = [""] * width if header is None else _fit_header(rows[header], body)
+    if start in filled and all(re.fullmatch(r"\s*-+\s*", cell) for cell in filled[start]):
+        raise InputError(f"{file}, row {start + 1} has only dashes; remove it if it is not data")
     titles = sum(i < start and i != header for i in filled)
     return Layout(column_names(cells, file), start, titles)
 

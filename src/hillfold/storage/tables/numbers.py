@@ -1,6 +1,7 @@
 """Numbers and missing values as people type them."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -47,8 +48,9 @@ def tidy(cells: pa.Array) -> pa.Array:
 
 
 def is_number(cell: str) -> bool:
-    """Whether a cell is a number with either decimal mark."""
-    return any(matches(cell.strip().lower()) for matches in _MATCHES.values())
+    """Whether a cell is a number with either decimal mark, however its sign is written."""
+    cell = unicodedata.normalize("NFKC", cell).lower().strip().strip(f"()-{_MINUS}{_CURRENCY}%")
+    return any(matches(cell) for matches in _MATCHES.values())
 
 
 def common_unit(tidied: Iterable[str]) -> str:

@@ -45,7 +45,7 @@ class Wishes:
 @dataclass
 class Selection:
     features: list[Column]
-    labels: dict[str, Column]
+    labels: dict[str, LabelColumn]
     kept: list[Column]
     left_out: dict[str, str]  # with the reason for each
     # Features that are empty in the sample, and are dropped if the rest of them is too.

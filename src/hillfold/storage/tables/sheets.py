@@ -26,10 +26,7 @@ def read_workbook(file: File, options: ReadOptions, notes: list[str]) -> Iterato
     with reading(file.name, "a workbook"):
         content = io.BytesIO(file.fs.cat_file(file.path))
         book = CalamineWorkbook.from_filelike(content)
-        sheet = _choose_sheet(book, options.sheet, file.name)
-        rows = book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(
-            skip_empty_area=False
-        )
+        rows = _choose_sheet(book, options.sheet, file.name, notes)
     head = [[_as_text(value) for value in row] for row in rows[:HEAD_ROWS]]
     layout = find_layout(head, options.header_row, file.name)
     if layout.titles:
@@ -43,18 +40,30 @@ def read_workbook(file: File, options: ReadOptions, notes: list[str]) -> Iterato
         yield Cells(table, file.name, row_numbers(layout.start, len(data)))
 
 
-def _choose_sheet(book: Any, wanted: str | None, file: str) -> str:
+def _choose_sheet(book: Any, wanted: str | None, file: str, notes: list[str]) -> list[list[Any]]:
+    """The rows of the sheet that was named, or of the only one with more than a column of notes."""
     names: list[str] = book.sheet_names
-    if wanted is not None:
-        if wanted not in names:
-            raise InputError(f"{file} has no sheet {wanted!r}; its sheets are {listed(names)}")
-        return wanted
-    filled = [
-        name for name in names if book.get_sheet_by_name(name, load_merged_cells=False).height
+    if wanted is not None and wanted not in names:
+        raise InputError(f"{file} has no sheet {wanted!r}; its sheets are {listed(names)}")
+    sheets = {
+        name: book.get_sheet_by_name(name, load_merged_cells=False)
+        for name in (names if wanted is None else [wanted])
+    }
+    filled = [name for name, sheet in sheets.items() if sheet.height]
+    tables = [
+        name
+        for name in filled
+        if sheets[name].width > 1
+        or any(isinstance(row[0], float) for row in sheets[name].to_python())
     ]
+    chosen, *others = tables or filled or sheets
+    if others:
+        raise InputError(
+            f"{file} has the sheets {listed([chosen, *others])}; choose one with --sheet"
+        )
     if len(filled) > 1:
-        raise InputError(f"{file} has the sheets {listed(filled)}; choose one with --sheet")
-    return (filled or names)[0]
+        notes.append(f"{file}: read the sheet {chosen!r}")
+    return list(sheets[chosen].to_python(skip_empty_area=False))
 
 
 def _as_text(value: object) -> str:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from hillfold.errors import InputError
 from hillfold.limits import MAX_CLASSES
 from hillfold.storage.tables.cells import Cells, HeldPiece, Piece
-from hillfold.storage.tables.columns import Column, NumberColumn, shown, spelling_key
+from hillfold.storage.tables.columns import Column, LabelColumn, NumberColumn, shown, spelling_key
 from hillfold.storage.tables.numbers import PLAIN_INTEGER
 from hillfold.storage.tables.selection import Selection
 from hillfold.storage.tables.source import Source
@@ -122,11 +122,13 @@ class Table:
 
         return self.compute([delayed(function)(_Opaque(p), _Opaque(argument)) for p in self.parts])
 
-    def _label_type(self, column: Column, distinct: pa.Array, most: int | None) -> Any:
+    def _label_type(self, column: LabelColumn, distinct: pa.Array, most: int | None) -> Any:
         where = f"{self.source.location}, column {column.source!r}"
         if most is not None and len(distinct) > most:
             raise InputError(f"{where} has more than {most:,} classes; is it a measured quantity?")
-        labels: list[str] = distinct.to_pylist()
+        # Commonest first, so that the message points at the odd one.
+        rank = {label: i for i, label in enumerate(column.spellings.values())}
+        labels = sorted(distinct.to_pylist(), key=lambda label: rank.get(label, len(rank)))
         seen: dict[str, str] = {}
         for label in [] if self.source.options.case_sensitive else labels:
             if (other := seen.setdefault(spelling_key(label), label)) != label:
