@@ -108,7 +108,7 @@ def test_labels_that_differ_invisibly_are_one(read):
     "pair", [("yes", "Yes"), ("1", "1.0"), ("new york", "newyork"), (">50K", ">50K.")]
 )
 def test_labels_that_look_alike_are_refused_unless_asked(read, pair):
-    text = csv(y=pair * (N // 2))
+    text = csv(y=[*pair] + [pair[0]] * (N - 2))
     with pytest.raises(InputError, match=r"row 3, column 'y'.*another spelling"):
         read(text, "y").labels("target")
     assert set(read(text, "y", options={"case_sensitive": True}).labels("target")) == set(pair)
