@@ -1,0 +1,75 @@
+"""The Gaussian kernel density of weighted points, and DENCLUE's climb on it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hillfold.arrays import Array
+from hillfold.denclue.kdtree import KDTree, kernel_sums, nearest, node_maxima
+
+# Terms this many e-folds below the largest are dropped: the first is ample to order densities and
+# steer a climb, the second leaves errors near 1e-8.
+ROUGH, PRECISE = 7.0, 20.0
+# A climb has arrived when a step is shorter than this share of the bandwidth.
+ARRIVED = 1e-4
+# On a plateau, steps shrink very slowly; the merge over saddles joins what stops there.
+MOST_STEPS = 1_000
+
+
+class Density(NamedTuple):
+    """f(x) = Σ_j w_j N(x; p_j, h_j² I) / Σ_j w_j."""
+
+    tree: KDTree
+    bumps: Array
+    node_bumps: Array
+
+
+def make_density(tree: KDTree, weights: Array, bandwidths: Array) -> Density:
+    width = tree.points.shape[1]
+    heights = np.log(weights / weights.sum()) - width * np.log(np.sqrt(2 * np.pi) * bandwidths)
+    bumps = np.stack([heights, 2 * bandwidths**2], axis=1)
+    node_bumps = np.stack([node_maxima(tree, column) for column in bumps.T], axis=1)
+    return Density(tree, bumps[tree.order], node_bumps)
+
+
+def log_density(density: Density, queries: Array, cutoff: float) -> Array:
+    nothing = np.empty((len(density.bumps), 0))
+    return kernel_sums(*density, nothing, queries, cutoff)[0]
+
+
+def local_means(density: Density, values: Array, queries: Array) -> Array:
+    """The mean of the points' rows of `values`, weighted by their kernels at each query."""
+    return kernel_sums(*density, values[density.tree.order], queries, ROUGH)[1]
+
+
+def climb_to_attractors(density: Density, starts: Array, bandwidth: float, cutoff: float) -> Array:
+    """Move each start to the kernel-weighted mean of the points around it until it stops."""
+    positions, moving = starts.copy(), np.arange(len(starts))
+    for _ in range(MOST_STEPS):
+        moved = kernel_sums(*density, density.tree.points, positions[moving], cutoff)[1]
+        steps = np.linalg.norm(moved - positions[moving], axis=1)
+        positions[moving] = moved
+        moving = moving[steps > ARRIVED * bandwidth]
+        if not len(moving):
+            break
+    return positions
+
+
+def climb_to_denser(
+    density: Density, ranks: Array, points: Array, starts: Array, bandwidth: float
+) -> Array:
+    """Climb from points[starts] only until the nearest point ranks higher, and name that point.
+
+    Its own climb covers the rest of the way. A start that finds none names itself.
+    """
+    targets, moving, positions = starts.copy(), np.arange(len(starts)), points[starts]
+    for _ in range(MOST_STEPS):
+        moved = kernel_sums(*density, density.tree.points, positions, ROUGH)[1]
+        closest = nearest(density.tree, moved, 1)[0][:, 0]
+        higher = ranks[closest] > ranks[starts[moving]]
+        targets[moving[higher]] = closest[higher]
+        going = ~higher & (np.linalg.norm(moved - positions, axis=1) > 10 * ARRIVED * bandwidth)
+        moving, positions = moving[going], moved[going]
+        if not len(moving):
+            break
+    return targets

@@ -1,0 +1,112 @@
+"""A bounded, mergeable summary of any number of rows: centroids with their real weights."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hillfold.arrays import Array
+from hillfold.denclue.cells import pool_on_grid, split_cells
+
+# Enough for a few hundred clusters, and clustered in a few hundredths of a second.
+USUAL_CELLS = 6_500
+# Tables of millions of rows earn more cells, as reading them takes longer than clustering those.
+ROWS_PER_CELL, MOST_CELLS = 256, 32_768
+# Partial summaries are finer than the final one, so that few of their cells straddle its cells.
+PARTIAL_FACTOR = 4
+# No cell outweighs the mean cell by more than this, however small it is.
+HEAVIEST_CELL = 6
+# In more dimensions, rows seldom share a cell of a grid.
+GRID_DIMENSIONS = 3
+# Centroids of cells this many bandwidths wide change the density by about 1%.
+CELL_BANDWIDTHS = 0.5
+
+
+class Summary(NamedTuple):
+    points: Array
+    weights: Array
+
+
+class Resolution(NamedTuple):
+    """At most `cells` cells, none cut below `min_side`. A `step` above 0 is a grid to pool on."""
+
+    cells: int
+    min_side: float = 0.0
+    step: float = 0.0
+
+
+def cell_budget(n_rows: int) -> int:
+    return min(max(USUAL_CELLS, n_rows // ROWS_PER_CELL), MOST_CELLS)
+
+
+def choose_resolution(sample: Summary, n_rows: int, bandwidth: float) -> Resolution:
+    """How finely to summarise, from a sample of distinct rows. A bandwidth of 0 is adaptive."""
+    cells, width = cell_budget(n_rows), sample.points.shape[1]
+    if width > GRID_DIMENSIONS:
+        return Resolution(cells)
+    if bandwidth:
+        side = _power_of_two_below(CELL_BANDWIDTHS * bandwidth)
+        return Resolution(MOST_CELLS, side, side)
+    # The sample is too small to show the finest cells, so scale down those of a coarser summary.
+    coarse = max(len(sample.points) // 16, 1)
+    order, ends = _split(sample, Resolution(coarse))
+    ordered = sample.points[order]
+    sides = np.maximum.reduceat(ordered, ends[:-1]) - np.minimum.reduceat(ordered, ends[:-1])
+    sides = sides.max(axis=1)
+    if not sides.any():
+        return Resolution(cells)
+    finest = np.quantile(sides[sides > 0], 0.02) * (coarse / cells) ** (1 / width)
+    return Resolution(cells, step=_power_of_two_below(2 * finest))
+
+
+def _power_of_two_below(value: float) -> float:
+    return float(2.0 ** math.floor(math.log2(value)))
+
+
+def join(parts: Sequence[Summary]) -> Summary:
+    return Summary(*(np.concatenate(field) for field in zip(*parts, strict=True)))
+
+
+def partial_summary(rows: Summary, resolution: Resolution) -> Summary:
+    """A summary that will be merged with others."""
+    room = PARTIAL_FACTOR * resolution.cells
+    if len(rows.points) > room:
+        rows = _pool(rows, resolution)
+    return _centroids(rows, resolution._replace(cells=room)) if len(rows.points) > room else rows
+
+
+def final_summary(rows: Summary, resolution: Resolution) -> Summary:
+    """Distinct points, sorted so that nothing later depends on the order of the rows."""
+    if len(rows.points) > PARTIAL_FACTOR * resolution.cells:
+        rows = _pool(rows, resolution)
+    points, weights = _centroids(rows, resolution)
+    order = np.lexsort(points.T[::-1])
+    return Summary(points[order], weights[order])
+
+
+def distinct_rows(rows: Summary) -> Summary:
+    return final_summary(rows, Resolution(len(rows.points)))
+
+
+def _pool(rows: Summary, resolution: Resolution) -> Summary:
+    """A shortcut for the many rows that no later cut would part."""
+    if not resolution.step:
+        return rows
+    room = min(len(rows.points), 4 * PARTIAL_FACTOR * resolution.cells)
+    pooled = pool_on_grid(rows.points, rows.weights, resolution.step, room)
+    return Summary(pooled[:, :-1].copy(), pooled[:, -1].copy()) if len(pooled) else rows
+
+
+def _split(rows: Summary, resolution: Resolution) -> tuple[Array, Array]:
+    heaviest = HEAVIEST_CELL * float(rows.weights.sum()) / resolution.cells
+    return split_cells(*rows, resolution.cells, resolution.min_side, heaviest)
+
+
+def _centroids(rows: Summary, resolution: Resolution) -> Summary:
+    order, ends = _split(rows, resolution)
+    points, weights, starts = rows.points.take(order, axis=0), rows.weights[order], ends[:-1]
+    totals = np.add.reduceat(weights, starts)
+    # Measured from a cell's first row, so that equal rows give exactly that row.
+    offsets = (points - np.repeat(points[starts], np.diff(ends), axis=0)) * weights[:, None]
+    return Summary(points[starts] + np.add.reduceat(offsets, starts) / totals[:, None], totals)
