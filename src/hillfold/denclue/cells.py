@@ -100,7 +100,9 @@ def pool_on_grid(points: Array, weights: Array, step: float, max_cells: int) -> 
         key = (np.int64(i) * _MIXER + np.int64(j)) * _MIXER + np.int64(k)
         slot = ((key ^ (key >> 32)) * _MIXER >> (64 - bits)) & (len(slots) - 1)
         cell = slots[slot]
-        while cell >= 0 and not (cells[cell, 0] == i and cells[cell, 1] == j and cells[cell, 2] == k):
+        while cell >= 0 and not (
+            cells[cell, 0] == i and cells[cell, 1] == j and cells[cell, 2] == k
+        ):
             slot = (slot + 1) & (len(slots) - 1)
             cell = slots[slot]
         if cell < 0:

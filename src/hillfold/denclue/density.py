@@ -42,14 +42,14 @@ def local_means(density: Density, values: Array, queries: Array) -> Array:
     return kernel_sums(*density, values[density.tree.order], queries, ROUGH)[1]
 
 
-def climb_to_attractors(density: Density, starts: Array, bandwidth: float, cutoff: float) -> Array:
+def climb_to_attractors(density: Density, starts: Array, bandwidths: Array, cutoff: float) -> Array:
     """Move each start to the kernel-weighted mean of the points around it until it stops."""
     positions, moving = starts.copy(), np.arange(len(starts))
     for _ in range(MOST_STEPS):
         moved = kernel_sums(*density, density.tree.points, positions[moving], cutoff)[1]
         steps = np.linalg.norm(moved - positions[moving], axis=1)
         positions[moving] = moved
-        moving = moving[steps > ARRIVED * bandwidth]
+        moving = moving[steps > ARRIVED * bandwidths[moving]]
         if not len(moving):
             break
     return positions

@@ -132,7 +132,9 @@ def kernel_sums(
                 depth += 2
                 continue
             for point in range(ends[node - first_leaf], ends[node - first_leaf + 1]):
-                exponent = bumps[point, 0] - _to_point(points, point, queries, row) / bumps[point, 1]
+                exponent = (
+                    bumps[point, 0] - _to_point(points, point, queries, row) / bumps[point, 1]
+                )
                 exponent = max(exponent, -1e300)
                 kept[count], exponents[count] = point, exponent
                 count += exponent >= largest - cutoff

@@ -122,7 +122,10 @@ def _principal_axes(points: Array, median: Array) -> tuple[Array, Array]:
     for first in range(2, min(kept, width - 1)):
         # The Marchenko-Pastur law gives the largest variance that even noise would show.
         rest = width - first
-        if variances[first] < 1.1 * variances[first:].sum() / rest * (1 + (rest / count) ** 0.5) ** 2:
+        if (
+            variances[first]
+            < 1.1 * variances[first:].sum() / rest * (1 + (rest / count) ** 0.5) ** 2
+        ):
             kept = first
             break
     if kept >= width - 1:

@@ -89,6 +89,13 @@ def distinct_rows(rows: Summary) -> Summary:
     return final_summary(rows, Resolution(len(rows.points)))
 
 
+def observation_weight(summary: Summary, n_rows: int) -> float:
+    """The weight of one observation. Repeating every row adds no evidence, so it raises this."""
+    if (summary.weights % 1 == 0).all():
+        return float(np.gcd.reduce(np.minimum(summary.weights, 2.0**53).astype(np.int64)))
+    return float(summary.weights.sum() / n_rows)
+
+
 def _pool(rows: Summary, resolution: Resolution) -> Summary:
     """A shortcut for the many rows that no later cut would part."""
     if not resolution.step:
