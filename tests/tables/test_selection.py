@@ -77,6 +77,14 @@ def test_words_among_numbers(read):
     assert read(dirty, exclude=["rating"]).features().shape == (N, 1)
 
 
+def test_clustering_leaves_out_text_and_takes_infinity(read):
+    text = csv(far=np.r_[np.inf, X[1:]], colour=["red", "blue"] * (N // 2))
+    table = read(text, classifying=False)
+    assert (table.selection.left_out, table.features().far[0]) == ({"colour": "text"}, np.inf)
+    with pytest.raises(InputError, match="row 2, column 'colour': 'red' is not a number"):
+        read(text, classifying=False, columns=["x,colour"]).features()
+
+
 def test_categories_that_differ_by_case_are_one_unless_asked(read):
     text = csv(sex=["Male", "Male", "female", "MALE", "None", "n/a"] * 10)
     table = read(text)
@@ -126,7 +134,7 @@ def test_limits(read):
     with pytest.raises(InputError, match="100,001 columns; the limit is 100,000"):
         read("1," * 100_000 + "1\n", options={"header_row": 0, "separator": ","})
     with pytest.raises(InputError, match="row 3, column 'a': the value is infinite"):
-        read("a\n1\n-inf\n", finite=True).features()
+        read("a\n1\n-inf\n").features()
 
 
 def test_kept_columns_are_untouched(read):

@@ -57,9 +57,14 @@ def _cluster(parser: argparse.ArgumentParser) -> None:
     _outputs(parser)
     method = parser.add_argument_group("method").add_argument
     method("--bandwidth", type=_bandwidth, help="auto (the default), sgd, paper or a number")
-    method("--metric", help="the distance between rows (euclidean)")
-    method("--scale", action="store_true", default=None, help="give all columns the same spread")
-    method("--exact", action="store_true", default=None, help="climb from every row (slow)")
+    method("--metric", choices=["euclidean", "haversine", "cosine"], help="(euclidean)")
+    method("--n-clusters", metavar="N", type=_whole(1), help="cut the merge tree into this many")
+    method("--min-cluster-size", metavar="ROWS", type=_whole(1), help="the smallest cluster")
+    method("--min-density", metavar="SHARE", type=float, help="lower peaks than this are noise")
+    method("--no-noise", dest="noise", action="store_false", help="give every row a cluster")
+    method("--learning-rate", metavar="RATE", type=float, help="for --bandwidth paper")
+    method("--scale", action="store_true", help="give all columns the same spread")
+    method("--exact", action="store_true", help="climb from every row (slow)")
     _reading(parser)
     _running(parser, "beside --out")
 
@@ -67,7 +72,7 @@ def _cluster(parser: argparse.ArgumentParser) -> None:
 def _train(parser: argparse.ArgumentParser) -> None:
     _classifier(parser)
     parser.add_argument("--model", metavar="FILE", help="model file to write")
-    _reading(parser)
+    _reading(parser, categories=True)
     _running(parser, "beside --model")
 
 
@@ -76,7 +81,7 @@ def _predict(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", help=DATA)
     parser.add_argument("--out", metavar="TABLE", help=OUT)
     _outputs(parser)
-    _reading(parser, fitting=False)
+    _reading(parser)
     _running(parser, "beside --out, and only for a large text table")
 
 
@@ -86,7 +91,7 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
     add("--folds", "--cv", metavar="N", type=_whole(2), dest="cv", help="stratified folds (10)")
     add("--repeats", metavar="N", type=_whole(1), help="times to shuffle and repeat (1)")
     add("--groups", metavar="COLUMN", help="keep rows that share this column's value in one fold")
-    _reading(parser)
+    _reading(parser, categories=True)
     _running(parser, "in the current folder")
 
 
@@ -115,12 +120,12 @@ def _outputs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--probabilities", action="store_true", help="also write probabilities")
 
 
-def _reading(parser: argparse.ArgumentParser, fitting: bool = True) -> None:
+def _reading(parser: argparse.ArgumentParser, categories: bool = False) -> None:
     about = "Name columns with commas between, or give their positions from 1."
     add = parser.add_argument_group("reading the table", about).add_argument
     add("--columns", **_names("use only these columns as features"))
     add("--exclude", **_names("leave these columns out"))
-    if fitting:
+    if categories:
         add("--categorical", **_names("read these columns as categories, even if numeric"))
     add("--case-sensitive", action="store_true", help="tell apart text that differs only by case")
     add("--encoding", type=_encoding, default="utf-8", help="of a text file (%(default)s)")

@@ -11,7 +11,7 @@ from hillfold.storage.tables.selection import select
 
 def train(arguments: Namespace) -> dict[str, Any]:
     with Session(arguments, writes=["model"]) as session:
-        wishes = session.wishes(finite=True, target=arguments.target)
+        wishes = session.wishes(classifying=True, target=arguments.target)
         table = session.load(select(session.source, wishes))
         X, y = table.features(), table.labels("target")
         model = _classifier(session)
@@ -32,7 +32,7 @@ def train(arguments: Namespace) -> dict[str, Any]:
 
 def evaluate(arguments: Namespace) -> dict[str, Any]:
     with Session(arguments, writes=[]) as session:
-        wishes = session.wishes(finite=True, target=arguments.target, groups=arguments.groups)
+        wishes = session.wishes(classifying=True, target=arguments.target, groups=arguments.groups)
         table = session.load(select(session.source, wishes))
         data = (_classifier(session), table.features(), table.labels("target"))
         settings = session.settings("cv", "repeats")

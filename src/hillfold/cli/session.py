@@ -68,11 +68,15 @@ class Session(ExitStack):
         inputs = [arguments.data, *reads, *(file.name for file in self.source.files)]
         check_outputs({**outputs, "--store": self.store}, inputs)
 
-    def wishes(self, finite: bool, **labels: str | None) -> Wishes:
+    def wishes(self, classifying: bool, **labels: str | None) -> Wishes:
         named = {name: getattr(self.arguments, name, ()) for name in ("categorical", "keep")}
         roles = {role: name for role, name in labels.items() if name is not None}
         return Wishes(
-            self.arguments.columns, self.arguments.exclude, labels=roles, finite=finite, **named
+            self.arguments.columns,
+            self.arguments.exclude,
+            labels=roles,
+            classifying=classifying,
+            **named,
         )
 
     def settings(self, *names: str) -> dict[str, Any]:

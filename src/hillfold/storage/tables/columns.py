@@ -55,9 +55,9 @@ class Column:
 
 @dataclass(frozen=True)
 class NumberColumn(Column):
-    style: numbers.NumberStyle = field(default_factory=numbers.NumberStyle)
-    finite: bool = False
-    advice: str = "correct or empty the cell, or name the column in --categorical or --exclude"
+    style: numbers.NumberStyle
+    finite: bool
+    advice: str  # what to do about a cell that is not a number
 
     def convert(self, cells: Cells) -> pa.Array:
         values = self._numbers(cells)

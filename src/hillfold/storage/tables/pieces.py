@@ -84,7 +84,9 @@ class NpyArray(NamedTuple):
     def rows(self, start: int, stop: int) -> Any:
         def values(first: int, count: int) -> Any:
             at = self.offset + first * self.dtype.itemsize
-            data = self.file.fs.cat_file(self.file.path, at, at + count * self.dtype.itemsize)
+            data = self.file.fs.cat_file(
+                self.file.path, start=at, end=at + count * self.dtype.itemsize
+            )
             return np.frombuffer(data, self.dtype, count)
 
         width = int(np.prod(self.shape[1:]))

@@ -39,7 +39,7 @@ class Wishes:
     categorical: Sequence[str] = ()
     keep: Sequence[str] = ()
     labels: Mapping[str, str] = field(default_factory=dict)  # by role, such as "target"
-    finite: bool = False  # whether infinity in a feature is an error
+    classifying: bool = True  # clustering takes no categories, and makes infinite rows noise
 
 
 @dataclass
@@ -60,7 +60,7 @@ def select(source: Source, wishes: Wishes) -> Selection:
     names, left_out = _choose(judge, wishes, labels, categorical)
     features: list[Column] = [
         _category(source, name)
-        if name in categorical or judge.content(name).kind is Kind.TEXT
+        if name in categorical or (wishes.classifying and judge.content(name).kind is Kind.TEXT)
         else _number(judge, name, wishes)
         for name in names
     ]
@@ -139,13 +139,15 @@ def _choose(
             continue
         reason = barred.get(name) or ("not in --columns" if named and name not in wanted else None)
         reason = reason or _why_unfit(judge, name, name in wanted, name in categorical)
+        if reason is None and not wishes.classifying and name not in wanted:
+            reason = "text" if judge.content(name).kind is Kind.TEXT else None
         if reason is None:
             chosen.append(name)
         else:
             left_out[name] = reason
     if not chosen:
         reasons = listed([f"{name} ({reason})" for name, reason in left_out.items()])
-        hint = f"left out: {reasons}; --columns overrides that" if reasons else "it has only labels"
+        hint = f"left out: {reasons}" if reasons else "it has only labels"
         raise InputError(f"{source.location} has no columns to use as features; {hint}")
     return chosen, left_out
 
@@ -159,7 +161,7 @@ def _why_unfit(judge: Judge, name: str, wanted: bool, categorical: bool) -> str 
     if wanted and kind in _UNUSABLE:
         raise InputError(
             f"{judge.source.location}, column {name!r} holds {_UNUSABLE[kind]}; "
-            "convert it to numbers, or name it in --categorical"
+            "convert it to numbers or leave it out"
         )
     return None if wanted else _UNUSABLE.get(kind) or why_identifier(judge.source, name, kind)
 
@@ -192,7 +194,9 @@ def _model_columns(
 def _number(judge: Judge, name: str, wishes: Wishes) -> NumberColumn:
     single = judge.source.head[0].table[name].type == pa.float32()
     kind = pa.float32() if single else pa.float64()
-    return NumberColumn(name, name, kind, judge.number_style(name), wishes.finite)
+    options = "--categorical or --exclude" if wishes.classifying else "--exclude"
+    advice = f"correct or empty the cell, or name the column in {options}"
+    return NumberColumn(name, name, kind, judge.number_style(name), wishes.classifying, advice)
 
 
 def _by_frequency(source: Source, name: str) -> list[str]:

@@ -58,6 +58,11 @@ class Table:
     def n_rows(self) -> int:
         return sum(part.n_rows for part in self.parts)
 
+    @property
+    def rows(self) -> slice:
+        """Where a window lies in the whole table."""
+        return slice(self.start, self.start + self.n_rows)
+
     def features(self) -> Any:
         """A pandas or Dask DataFrame, or a large Zarr array itself if all of it is used."""
         source, columns = self.source, self.selection.features
@@ -70,7 +75,7 @@ class Table:
             import dask.array as da
 
             rows = max(part.n_rows for part in self.parts)
-            return da.from_zarr(source.array, chunks=(rows, -1))[self.start :][: self.n_rows]
+            return da.from_zarr(source.array, chunks=(rows, -1))[self.rows]
         import dask.dataframe as dd
 
         meta = pa.schema([(column.name, column.type) for column in columns]).empty_table()
