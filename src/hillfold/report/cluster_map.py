@@ -90,8 +90,8 @@ def draw_map(picture: ClusterMap, ax: Axes) -> Axes:
     ax.set_ylabel(label(view.names[1], 60), **LITERAL)
     ax.set_aspect(view.aspect if view.aspect and true_shape(view, frame) else "auto")
     if view.is_map:
-        ax.xaxis.set_major_formatter(lambda x, _: f"{round((x + 180) % 360 - 180, 8):.10g}°")
-        ax.yaxis.set_major_formatter(lambda y, _: f"{round(y, 8):.10g}°")
+        ax.xaxis.set_major_formatter(lambda x, _: f"{round(180 - (180 - x) % 360, 8):z.10g}°")
+        ax.yaxis.set_major_formatter(lambda y, _: f"{round(y, 8):z.10g}°")
     return ax
 
 
@@ -140,7 +140,7 @@ def _mean_colours(bins: Array) -> Array:
 def _draw_peaks(ax: Axes, peaks: Array) -> None:
     is_numbered = len(peaks) <= MOST_NUMBERED
     area, rim = (42, 1.1) if is_numbered else (10, 0.5)
-    ax.scatter(*peaks.T, area, INK, "^", edgecolors="white", linewidths=rim, zorder=3)
+    ax.scatter(*peaks.T, area, INK, marker="^", edgecolors="white", linewidths=rim, zorder=3)
     halo = [withStroke(linewidth=2.5, foreground="white")]
     for cluster, peak in enumerate(peaks if is_numbered else ()):
         ax.annotate(

@@ -56,7 +56,7 @@ def clustering_report(
     tree = figure_card(
         "Merge tree",
         "Each stem falls from a peak of the density to the saddle where it joins a higher peak."
-        " A long stem is a well separated hill. Peaks of one colour form one cluster.",
+        " The longer it is, the better the hill is separated. Colours are clusters.",
         lambda ax: merge_tree(model, ax=ax),
         (WIDE[0], 3.4),
     )
@@ -75,7 +75,9 @@ def _map_card(picture: ClusterMap) -> Card:
     if picture.bins is not None and len(picture.names) > 1:
         caption += " Rows are binned; stronger colour means more rows."
     if hidden := picture.sample.sizes.sum() - picture.n_shown:
-        caption += f" Rows not drawn, as they lie far outside or have missing values: {hidden:,}."
+        caption += (
+            f" Rows not drawn, as they lie outside the frame or have missing values: {hidden:,}."
+        )
     shape = true_shape(picture.view, picture.frame) or 0.4
     size = (WIDE[0], min(WIDE[0] * shape + 0.3, 6.4))
     return figure_card("Rows by cluster", caption, lambda ax: draw_map(picture, prepare(ax)), size)
@@ -94,7 +96,7 @@ def _cluster_table(picture: ClusterMap) -> Card:
         header, places = ["Stands out by"], _telling_columns(picture)
     shares = sizes / sizes.sum()
     # The noise comes first if the end of the table will be cut off.
-    order = [*np.argsort(-sizes[:-1], kind="stable")]
+    order = list(range(len(attractors)))
     order.insert(len(order) if len(order) < MOST_TABLE_ROWS else 0, -1)
     rows = [
         [

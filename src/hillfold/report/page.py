@@ -144,6 +144,10 @@ def run_details(
     cards = [table_card("Settings", "", (), [*(facts or {}).items(), *settings.items()], n_text=2)]
     if timings:
         longest = max(timings.values()) or 1.0
-        rows = [(stage, Cell(f"{s:,.3f} s", bar=s / longest)) for stage, s in timings.items()]
+        rows = [(stage, Cell(_seconds(s), bar=s / longest)) for stage, s in timings.items()]
         cards.append(table_card("Time per stage", "In tasks, summed over workers.", (), rows))
     return [*cards, table_card("Versions", "", (), list(versions.items()))]
+
+
+def _seconds(seconds: float) -> str:
+    return f"{1000 * seconds:.1f} ms" if seconds < 0.1 else f"{seconds:,.2f} s"

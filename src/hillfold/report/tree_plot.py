@@ -47,7 +47,7 @@ def merge_tree(model: DENCLUE, *, ax: Axes | None = None) -> Axes:
     ax.vlines(x[shown], saddles[shown], peaks[shown], colours[shown], linewidth=width)
     ax.scatter(x[shown], peaks[shown], 3 * width**2, colours[shown], linewidths=0, zorder=3)
     if len(tops) <= MOST_NUMBERED:
-        ax.scatter(x[tops], peaks[tops], 50, colours[tops], "^", zorder=4)
+        ax.scatter(x[tops], peaks[tops], 50, colours[tops], marker="^", zorder=4)
         for cluster, top in zip(clusters, tops, strict=True):
             ax.text(x[top], peaks[top] + pad / 1.5, str(cluster), ha="center", color=INK)
     ax.set(xticks=[], xlim=(-1, len(shown)), ylim=(floor - pad, 2 * pad))

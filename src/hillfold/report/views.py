@@ -12,7 +12,7 @@ from hillfold.arrays import Array
 
 # The frame leaves out rows that lie further beyond the clusters than the clusters are wide.
 FRAME_REACH = 1.0
-FRAME_MARGIN = 0.04
+FRAME_MARGIN = 0.06
 # A picture narrower than this is stretched, as its details would be lost at true proportions.
 NARROWEST_SHAPE = 4.0
 
