@@ -11,7 +11,7 @@ from hillfold.arrays import Array
 class Network(NamedTuple):
     """scores = [activation([x, 1] @ hidden), 1] @ output, with at most 32 hidden units.
 
-    The activation is ReLU by default and tanh in the paper's method, where the top score wins.
+    By default the activation is ReLU, and x is followed by |x|. In the paper's method it is tanh.
     """
 
     hidden: Array  # (features + 1, units); the last row is the bias.
@@ -19,9 +19,10 @@ class Network(NamedTuple):
 
 
 class Expert(NamedTuple):
-    """A cluster's classes and its network. An atomic cluster has one class and no units."""
+    """A cluster's classes and network. With fewer than two classes, the network is empty."""
 
     classes: Array  # int32 codes, ascending: one per column of `output`.
+    counts: Array  # Of each class, the rows for which this cluster is the nearest.
     hidden: Array
     output: Array
 
