@@ -140,7 +140,8 @@ def _mean_colours(bins: Array) -> Array:
 def _draw_peaks(ax: Axes, peaks: Array) -> None:
     is_numbered = len(peaks) <= MOST_NUMBERED
     area, rim = (42, 1.1) if is_numbered else (10, 0.5)
-    ax.scatter(*peaks.T, area, INK, marker="^", edgecolors="white", linewidths=rim, zorder=3)
+    x, y = peaks.T
+    ax.scatter(x, y, area, INK, marker="^", edgecolors="white", linewidths=rim, zorder=3)
     halo = [withStroke(linewidth=2.5, foreground="white")]
     for cluster, peak in enumerate(peaks if is_numbered else ()):
         ax.annotate(

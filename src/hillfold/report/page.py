@@ -49,7 +49,7 @@ class Cell(NamedTuple):
 
 
 class Card(NamedTuple):
-    """A titled box with an `image` (a data URL) or a table. The first `n_text` columns are words."""
+    """A box with an `image` (a data URL), or a table whose first `n_text` columns are words."""
 
     title: str
     caption: str

@@ -51,10 +51,10 @@ def label(value: object, longest: int = LONGEST_LABEL) -> str:
 def name_ticks(axis: Any, names: Iterable[object]) -> None:
     """Name positions 0, 1, ... on an axis, or evenly spaced ones if there are too many."""
     labels = [label(name) for name in names]
-    step = -(-len(labels) // MOST_NAMED_TICKS)
+    step = max(-(-len(labels) // MOST_NAMED_TICKS), 1)
     shown = labels[::step]
     options: dict[str, Any] = {"fontsize": "medium" if len(shown) <= 16 else "x-small", **LITERAL}
-    if axis.axis_name == "x" and len(shown) * max(map(len, shown)) > 40:
+    if axis.axis_name == "x" and len(shown) * max(map(len, shown), default=0) > 40:
         options.update(rotation=60, ha="right", rotation_mode="anchor")
     axis.set_ticks(range(0, len(labels), step), shown, **options)
 

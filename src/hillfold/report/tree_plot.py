@@ -44,7 +44,7 @@ def merge_tree(model: DENCLUE, *, ax: Axes | None = None) -> Axes:
     bridges = [colours[b] if within else NOISE for b, within in zip(joined, is_within, strict=True)]
     width = float(np.clip(150 / len(shown), 0.5, 2))
     ax.hlines(saddles[joined], x[parents], x[joined], bridges, linewidth=width / 1.5)
-    ax.vlines(x[shown], saddles[shown], peaks[shown], colours[shown], linewidth=width)
+    ax.vlines(x[shown], saddles[shown], peaks[shown], list(colours[shown]), linewidth=width)
     ax.scatter(x[shown], peaks[shown], 3 * width**2, colours[shown], linewidths=0, zorder=3)
     if len(tops) <= MOST_NUMBERED:
         ax.scatter(x[tops], peaks[tops], 50, colours[tops], marker="^", zorder=4)
