@@ -88,7 +88,7 @@ def _predict(parser: argparse.ArgumentParser) -> None:
 def _evaluate(parser: argparse.ArgumentParser) -> None:
     _classifier(parser)
     add = parser.add_argument_group("cross-validation").add_argument
-    add("--folds", "--cv", metavar="N", type=_whole(2), dest="cv", help="stratified folds (10)")
+    add("--folds", "--cv", metavar="N", type=_whole(2), dest="cv", help="stratified folds (5)")
     add("--repeats", metavar="N", type=_whole(1), help="times to shuffle and repeat (1)")
     add("--groups", metavar="COLUMN", help="keep rows that share this column's value in one fold")
     _reading(parser, categories=True)
@@ -112,7 +112,7 @@ def _classifier(parser: argparse.ArgumentParser) -> None:
     add("--n-clusters", "--clusters", metavar="N", type=_whole(1), help="clusters in each level")
     add("--partitioner", choices=["kmeans", "denclue"], help="how levels are clustered (kmeans)")
     add("--class-weight", choices=["balanced"], help="count rare classes as much as common ones")
-    add("--paper", action="store_true", help="use the paper's recipe")
+    add("--trainer", choices=["lbfgs", "lm", "backprop"], help="the last two are the paper's")
 
 
 def _outputs(parser: argparse.ArgumentParser) -> None:

@@ -49,11 +49,20 @@ def evaluate(arguments: Namespace) -> dict[str, Any]:
         session.wrote("store", session.store)
         return session.result | {
             "target": table.selection.labels["target"].source,
-            **evaluation.to_json(),
+            **_scores(evaluation),
         }
 
 
+def _scores(evaluation: Any) -> dict[str, Any]:
+    return {
+        **evaluation.summary["mean"],
+        "std": evaluation.summary["std"].to_dict(),
+        "folds": evaluation.folds.to_dict("records"),
+        "classes": evaluation.classes,
+        "confusion": evaluation.confusion.to_numpy(),
+    }
+
+
 def _classifier(session: Session) -> Any:
-    make = hillfold.ClusterEnsembleClassifier
-    settings = session.settings("n_levels", "n_clusters", "partitioner", "class_weight")
-    return (make.paper if session.arguments.paper else make)(**settings, **session.running())
+    settings = session.settings("n_levels", "n_clusters", "partitioner", "trainer", "class_weight")
+    return hillfold.ClusterEnsembleClassifier(**settings, **session.running())

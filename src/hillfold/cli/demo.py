@@ -13,21 +13,17 @@ from sklearn import datasets
 from hillfold.cli.arguments import make_parser
 from hillfold.cli.classify import evaluate, train
 from hillfold.cli.cluster import cluster
-from hillfold.cli.guards import check_writable
+from hillfold.cli.guards import claim_folder
 from hillfold.cli.predict import predict
 from hillfold.cli.session import enter_cluster
-from hillfold.errors import InputError
 from hillfold.storage import files
 
-# The file by which a later demo knows that the folder is one that it may write in.
-MARK = ".hillfold-demo"
 # One row in this many is kept from training, to be predicted.
 HELD_OUT = 5
 
 
 def demo(arguments: Namespace) -> dict[str, Any]:
-    folder = Path(arguments.out)
-    _claim(folder)
+    folder = claim_folder(arguments.out, "demo")
     wines, digits, new_digits = _write_data(folder)
     groups, model, guesses = (
         folder / n for n in ("wine-clusters.csv", "digits.zip", "predictions.csv")
@@ -64,15 +60,6 @@ def demo(arguments: Namespace) -> dict[str, Any]:
     print(f"\nOf {len(found)} digits that it had not seen, the model got {right} right.")
     print(f"Everything is in {folder}. Open wine.html and digits.html there in a browser.")
     return {"folder": str(folder), "held_out_accuracy": right / len(found), **results}
-
-
-def _claim(folder: Path) -> None:
-    check_writable(str(folder), "--out")
-    if folder.exists() and (
-        folder.is_file() or (any(folder.iterdir()) and not (folder / MARK).exists())
-    ):
-        raise InputError(f"{folder} exists and is not the demo's folder; name another with --out")
-    files.put(str(folder / MARK), b"")
 
 
 def _write_data(folder: Path) -> list[Path]:

@@ -42,10 +42,23 @@ def check_outputs(outputs: Mapping[str, str], inputs: Sequence[str]) -> None:
             check_file_output(location)
             if suffix(location) in FORMATS:
                 raise InputError(f"{option} {location} is named like a table, which it is not")
-        check_writable(location, option)
+        _check_writable(location, option)
 
 
-def check_writable(location: str, option: str) -> None:
+def claim_folder(location: str, command: str) -> Path:
+    """A folder for a command's files: a new or empty one, or one that it has marked before."""
+    if files.is_remote(location):
+        raise InputError(f"--out must be a local folder for {command}")
+    _check_writable(location, "--out")
+    folder = Path(location).expanduser()
+    mark = folder / f".hillfold-{command}"
+    if folder.exists() and not mark.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"{folder} exists and was not made by {command}; name another with --out")
+    files.put(str(mark), b"")
+    return folder
+
+
+def _check_writable(location: str, option: str) -> None:
     if files.is_remote(url := files.absolute_url(location)):
         return
     path = Path(url)

@@ -16,7 +16,7 @@ from hillfold.storage.tables.table import Table
 from hillfold.storage.tables.write import write_table
 
 # Cells of the output that are computed together: enough for many workers, and some 100 MB.
-WINDOW_CELLS = 1 << 24
+WINDOW_CELLS = 1 << 23
 NOISE = -1
 
 
