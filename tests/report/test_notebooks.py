@@ -7,7 +7,7 @@ from nbclient import NotebookClient
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
-@pytest.mark.parametrize("name", ["clustering"])
+@pytest.mark.parametrize("name", ["clustering", "classification"])
 def test_notebook_runs_quietly_and_shows_its_results(name, tmp_path, monkeypatch):
     notebook = nbformat.read(EXAMPLES / f"{name}.ipynb", as_version=4)
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from hillfold.evaluation import Evaluation
 
 CALIBRATION_BINS = 10
+# A share of fewer rows can be off by over 10 points by chance, so the line skips it.
+FEWEST_STEADY_ROWS = 25
 # With more rows or columns than these, a cell is too small for its number, or too small to see.
 MOST_NUMBERED_CELLS, MOST_CELLS = 16, 300
 
@@ -34,6 +36,7 @@ def scores(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
     ax.set_yticks([0, 1], ["accuracy", "balanced\naccuracy"])
     ax.set_ylim(1.5, -0.5)
     ax.set_xlim(*_around(values))
+    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     return ax
 
@@ -57,7 +60,8 @@ def calibration(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
     ax, bins = prepare(ax), calibration_bins(evaluation)
     areas = 12 + 400 * bins["rows"] / bins["rows"].sum()
     ax.plot([0, 1], [0, 1], "--", color=MUTED, linewidth=1)
-    ax.plot(bins["claimed"], bins["right"], color=ACCENT, linewidth=1)
+    steady = bins[bins["rows"] >= FEWEST_STEADY_ROWS]
+    ax.plot(steady["claimed"], steady["right"], color=ACCENT, linewidth=1)
     ax.scatter(bins["claimed"], bins["right"], areas, ACCENT, alpha=0.8, zorder=3, clip_on=False)
     ax.set(xlabel="probability of the predicted class", ylabel="share predicted right")
     ax.set(xlim=(0, 1.04), ylim=(0, 1.04))
@@ -115,6 +119,7 @@ def calibration_bins(evaluation: Evaluation) -> pd.DataFrame:
 
 def _draw_counts(ax: Axes, counts: Array, totals: Array) -> None:
     shares = counts / np.where(totals > 0, totals, 1)
+    shares /= shares.max() or 1
     # The square root keeps rare mistakes visible.
     ax.imshow(shares, SHADES, PowerNorm(0.5, 0, 1), aspect="auto", interpolation="nearest")
     ax.spines[:].set(visible=True, color=MUTED, linewidth=0.5)

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from hillfold.classifier import ClusterEnsembleClassifier
     from hillfold.evaluation import Evaluation
 
-LEVELS_DRAWN = 4
+LEVELS_DRAWN = 3
 COMMONEST_MISTAKES = 12
 # Each score's column, name and format.
 SCORES = [
@@ -171,7 +171,9 @@ def _calibration_card(evaluation: Evaluation) -> Card:
 
 def _level_cards(levels: pd.DataFrame, tables: list[pd.DataFrame], caption: str) -> list[Card]:
     """A table of all levels, then a few of them drawn, from the fewest clusters to the most."""
-    by_size = np.argsort(levels["clusters"].to_numpy(), kind="stable")
+    sizes = levels["clusters"].to_numpy()
+    # A level with one cluster has nothing to show, unless all are so.
+    by_size = np.argsort(sizes, kind="stable")[min((sizes == 1).sum(), len(sizes) - 1) :]
     drawn = by_size[np.unique(np.linspace(0, len(by_size) - 1, LEVELS_DRAWN).round().astype(int))]
     rows = [
         (level, f"{row.clusters:,.0f}", share_cell(row.atomic_share))
@@ -181,7 +183,7 @@ def _level_cards(levels: pd.DataFrame, tables: list[pd.DataFrame], caption: str)
         " Each level clusters the training rows anew. An atomic cluster holds one class, and"
         " needs no network."
     )
-    height = min(1.6 + 0.3 * tables[0].shape[1], 5.0)
+    height = min(2.2 + 0.3 * tables[0].shape[1], 5.0)
     figures = [
         figure_card(
             f"Class by cluster at level {level}",
@@ -192,7 +194,7 @@ def _level_cards(levels: pd.DataFrame, tables: list[pd.DataFrame], caption: str)
         for level in drawn
     ]
     return [
-        table_card("Levels", caption, ["Level", "Clusters", "Atomic"], rows, wide=True),
+        table_card("Levels", caption, ["Level", "Clusters", "Atomic"], rows),
         *figures,
     ]
 
