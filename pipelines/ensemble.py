@@ -17,7 +17,6 @@ from hillfold.ensemble.partition import Partition
 from hillfold.ensemble.recipe import N_VIEWS, Recipe
 from hillfold.ensemble.regions import region_rows
 from hillfold.ensemble.summary import Moments
-from hillfold.ensemble.table import Table
 from hillfold.ensemble.training import training_seconds
 from hillfold.ensemble.views import MOST_INPUTS
 from hillfold.pipelines.ensemble_partitioners import PARTITIONERS, Request, routing_seconds
@@ -26,7 +25,7 @@ from hillfold.pipelines.graph import Ref
 from hillfold.pipelines.ingest import Rows, Source
 from hillfold.pipelines.plan import Step
 from hillfold.pipelines.run import Run
-from hillfold.pipelines.shuffle import shuffle
+from hillfold.pipelines.shuffle import count_rounds, shuffle
 from hillfold.tasks import ensemble as tasks
 from hillfold.tasks.ensemble import Design
 from hillfold.tasks.pack import Inline, Stage
@@ -97,7 +96,8 @@ def fit_steps(source: Source, size: Size, n_fits: int = 1) -> list[Step]:
     row_bytes = 4 * n_inputs + 12
     region = n_rows * row_bytes * N_VIEWS
     committee = n_experts * 4 * WIDTH * (2 * n_inputs + 1 + min(design.n_classes, WIDTH))
-    regrouped = n_regions * n_rows * row_bytes if design.n_regions > 1 else 0
+    copies = count_rounds(design.n_regions) if design.n_regions > 1 else 0
+    regrouped = copies * n_regions * n_rows * row_bytes
     return [
         Step("summarise", n_fits * source.n_blocks, 4 * source.block_bytes),
         Step("region", n_regions, 2 * region, regrouped),
@@ -124,7 +124,7 @@ def fit_model(run: Run, fit: Fit) -> Model:
     (prepared,) = run.compute(_add_preparations(run, [fit], [size]))
     shared = run.share(prepared)
     routed = [Inline(tasks.route_block, *part, shared, fit.recipe.seed) for part in _blocks(fit)]
-    regions = shuffle(run, fit.name, routed, n_regions, Table)
+    regions = shuffle(run, fit.name, routed, n_regions)
     patches = [_Patch((*fit.name, i), size, shared, [rows]) for i, rows in enumerate(regions)]
     wave = n_regions if run.url is None else max(WAVE_REGIONS, n_regions // MOST_WAVES)
     committees = []

@@ -1,14 +1,11 @@
 """Tasks that regroup rows: sort each block by destination, then gather each destination."""
 
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hillfold.arrays import Array
-from hillfold.errors import DamagedStoreError
-from hillfold.storage import files
-from hillfold.storage.checksums import checksum
+from hillfold.storage.pieces import Piece, read_pieces, save_pieces
 
 
 class Routed(NamedTuple):
@@ -18,56 +15,43 @@ class Routed(NamedTuple):
     rows: Any
 
 
-class Piece(NamedTuple):
-    """Where the store keeps the rows that one block has for one destination."""
+class Spilled(NamedTuple):
+    """Where a block's rows are, and a block without rows that shows their types."""
 
-    url: str
-    start: int
-    stop: int
-    checksum: str
+    pieces: list[Piece]
+    template: Routed
 
 
 def split_rows(routed: Routed, n_destinations: int) -> list[Any]:
     order = np.argsort(routed.destination, kind="stable")
     ends = np.cumsum(np.bincount(routed.destination, minlength=n_destinations))
-    record = type(routed.rows)
-    return [record(*(field[rows] for field in routed.rows)) for rows in np.split(order, ends[:-1])]
+    return [_take(routed, rows).rows for rows in np.split(order, ends[:-1])]
 
 
 def join_rows(parts: list[Any]) -> Any:
     return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def spill_rows(routed: Routed, n_destinations: int, url: str) -> list[Piece]:
-    from hillfold.storage.zarr_arrays import write_array  # Zarr is slow to import.
-
-    parts = split_rows(routed, n_destinations)
-    bounds = pairwise(np.cumsum([0] + [len(part[0]) for part in parts]).tolist())
-    pieces = [Piece(url, *span, checksum(*part)) for span, part in zip(bounds, parts, strict=True)]
-    rows = join_rows(parts)
-    del parts
-    whole = Piece(url, 0, len(rows[0]), checksum(*rows))
-    if whole.stop and _load_piece(whole, type(rows)) is None:
-        for name, values in rows._asdict().items():
-            write_array(f"{url}/{name}", values, -(-whole.stop // n_destinations))
-        files.write_group(url, {"offsets": [piece.start for piece in pieces] + [whole.stop]})
-    return pieces
+def spill_rows(routed: Routed, n_ways: int, span: int, url: str) -> Spilled:
+    """Save a piece for each of `n_ways` ranges of `span` destinations."""
+    way, within = np.divmod(routed.destination, span)
+    ordered = _take(Routed(within.astype(np.int32), routed.rows), np.argsort(way, kind="stable"))
+    pieces = save_pieces(url, _columns(ordered), np.bincount(way, minlength=n_ways))
+    return Spilled(pieces, _take(ordered, np.arange(0)))
 
 
-def gather_rows(pieces: list[Piece], record: Any) -> Any:
-    parts = []
-    for piece in [piece for piece in pieces if piece.stop > piece.start] or pieces[:1]:
-        part = _load_piece(piece, record)
-        if part is None:
-            raise DamagedStoreError(f"{piece.url} is lost or damaged; run again to recompute it")
-        parts.append(part)
-    return join_rows(parts)
+def reload_rows(pieces: list[Piece], template: Routed) -> Routed:
+    destination, *fields = read_pieces(pieces, _columns(template)).values()
+    return Routed(destination, type(template.rows)(*fields))
 
 
-def _load_piece(piece: Piece, record: Any) -> Any:
-    from hillfold.storage.zarr_arrays import read_rows
+def gather_rows(pieces: list[Piece], template: Routed) -> Any:
+    return reload_rows(pieces, template).rows
 
-    fields = [read_rows(f"{piece.url}/{name}", piece.start, piece.stop) for name in record._fields]
-    found = [field for field in fields if field is not None]
-    is_whole = len(found) == len(fields) and checksum(*found) == piece.checksum
-    return record(*found) if is_whole else None
+
+def _columns(routed: Routed) -> dict[str, Array]:
+    return {"destination": routed.destination, **routed.rows._asdict()}
+
+
+def _take(routed: Routed, rows: Array) -> Routed:
+    return Routed(routed.destination[rows], type(routed.rows)(*(f[rows] for f in routed.rows)))

@@ -50,7 +50,7 @@ TOTAL = Stage("total", total, saves="totals", record=Total)
 
 
 def toy(run, rows):
-    groups = shuffle(run, (0,), [Inline(route, block) for block in rows.blocks], 4, Group)
+    groups = shuffle(run, (0,), [Inline(route, block) for block in rows.blocks], 4)
     refs = [run.add(TOTAL, (g, c), groups[g], c, seconds=0.001) for g in range(4) for c in range(8)]
     return run.compute(refs), label_rows(run, rows, sign, 1, np.int64), run.tally.stages
 
@@ -106,6 +106,26 @@ def test_packing_changes_only_the_number_of_tasks(pack, n_units, tmp_path):
     with dask.config.set({"hillfold.pack": pack}):
         assert_right(run_toy(store=tmp_path))
     assert len(list(tmp_path.glob("toy-*/totals/total-*"))) == n_units
+
+
+@pytest.mark.parametrize("n_destinations", [1, 3, 4, 9, 20])
+def test_a_shuffle_in_rounds_keeps_every_row_in_order(n_destinations, tmp_path, monkeypatch):
+    monkeypatch.setattr("hillfold.pipelines.shuffle.MOST_WAYS", 3)
+    # Squaring makes the destinations uneven, and leaves some empty.
+    target = np.random.default_rng(0).integers(40, size=len(X)) ** 2 % n_destinations
+
+    def route_by_target(block):
+        destination = target[block.start : block.start + len(block.features)]
+        return Routed(destination, Group(block.features, block.target))
+
+    def regroup(run, rows):
+        routed = [Inline(route_by_target, block) for block in rows.blocks]
+        return run.compute(shuffle(run, (0,), routed, n_destinations))
+
+    groups = run_toy(store=tmp_path, pipeline=regroup)
+    assert len(groups) == n_destinations
+    for destination, group in enumerate(groups):
+        np.testing.assert_array_equal(group.features, X[target == destination])
 
 
 def test_a_rerun_reuses_units_only_for_the_same_data_and_settings(tmp_path):

@@ -36,11 +36,11 @@ def put(url: str, content: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
-def get(url: str) -> bytes | None:
-    """The file's content, or None if there is no such file."""
+def get(url: str, start: int | None = None, stop: int | None = None) -> bytes | None:
+    """The file's content, or a range of it, or None if there is no such file."""
     filesystem, path = fsspec.url_to_fs(url)
     try:
-        return bytes(filesystem.cat_file(path))
+        return bytes(filesystem.cat_file(path, start=start, end=stop))
     except (FileNotFoundError, NotADirectoryError):
         return None
 

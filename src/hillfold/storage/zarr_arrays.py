@@ -13,21 +13,17 @@ from hillfold.storage import files
 _DAMAGE = (FileNotFoundError, ValueError, KeyError, TypeError, RuntimeError, ArithmeticError)
 
 
-def write_array(url: str, values: Array, chunk_rows: int | None = None) -> None:
-    """Write an array as one file. With `chunk_rows`, slices of that file can be read alone."""
-    n_rows = max(len(values), 1)
-    chunk_rows = chunk_rows or n_rows
-    n_chunks = -(-n_rows // chunk_rows)
-    shard = (n_chunks * chunk_rows, *_row_shape(values.shape)) if n_chunks > 1 else None
+def write_array(url: str, values: Array, compress: bool = True) -> None:
+    """Write an array as one chunk."""
     encoded: dict[str, Any] = {}
-    _create(encoded, values.shape, values.dtype, chunk_rows, shard)[...] = values
+    _create(encoded, values.shape, values.dtype, len(values), compress)[...] = values
     _publish(url, encoded)
 
 
 def declare_array(url: str, shape: tuple[int, ...], dtype: Any, chunk_rows: int) -> None:
     """Write an array's metadata, and keep whatever chunks are already there."""
     encoded: dict[str, Any] = {}
-    _create(encoded, shape, np.dtype(dtype), chunk_rows, None)
+    _create(encoded, shape, np.dtype(dtype), chunk_rows, compress=True)
     _publish(url, encoded)
 
 
@@ -44,27 +40,23 @@ def read_rows(url: str, start: int, stop: int) -> Array | None:
         return None
 
 
-def _row_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(max(length, 1) for length in shape[1:])
-
-
 def _create(
     memory: dict[str, Any],
     shape: tuple[int, ...],
     dtype: np.dtype[Any],
     chunk_rows: int,
-    shard: tuple[int, ...] | None,
+    compress: bool,
 ) -> Any:
     # Compression saves little on floats, and makes them three times slower to read.
-    compression = [] if dtype.kind == "f" else [ZstdCodec(level=1)]
+    compression = [ZstdCodec(level=1)] if compress and dtype.kind != "f" else []
     return zarr.create_array(
         memory,
         shape=shape,
         dtype=dtype,
-        chunks=(chunk_rows, *_row_shape(shape)),
-        shards=shard,
+        chunks=(chunk_rows, *shape[1:]),
         compressors=[*compression, Crc32cCodec()],
         chunk_key_encoding={"name": "default", "separator": "."},
+        config={"write_empty_chunks": True},
     )
 
 
