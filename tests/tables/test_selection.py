@@ -158,6 +158,16 @@ def test_a_model_gets_its_own_columns_and_spellings(read, text, wishes):
     assert frame.to_dict("list") == {"Petal Width": [1.5, 2], "code": ["Red", "1"]}
 
 
+def test_values_that_a_model_has_not_seen_are_pointed_out(read):
+    notes = read("petal width,code\n1.5,Red\n2.5,Green\n3.5,\n", schema=MODEL).source.notes
+    assert notes == ["column 'code': new to the model, so missing: 'Green'"]
+
+
+def test_thousands_of_categories_are_not_an_identifier(read):
+    towns = [f"town {i}" for i in np.random.default_rng(1).integers(0, 3000, 20_000)]
+    assert read(pd.DataFrame({"town": towns, "x": 0.5}).to_csv()).features().town.tolist() == towns
+
+
 def test_a_model_refuses_a_table_that_does_not_match(read):
     with pytest.raises(InputError, match="lacks the model's columns code"):
         read("petal width,b\n1,2\n", schema=MODEL)

@@ -1,5 +1,6 @@
 """What the commands that compute share: the cluster, the store, the table and the outcome."""
 
+import posixpath
 import sys
 import tempfile
 import time
@@ -7,7 +8,7 @@ from argparse import Namespace
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import fields
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import dask
@@ -59,9 +60,8 @@ class Session(ExitStack):
             raise InputError(f"say where to write with --{writes[0]}")
         options = {field.name: getattr(arguments, field.name) for field in fields(ReadOptions)}
         self.source: Source = open_source(arguments.data, ReadOptions(**options))
-        self.name = PurePosixPath(self.source.files[0].path).name
-        if len(self.source.files) > 1:
-            self.name = PurePosixPath(self.source.files[0].path).parent.name
+        paths = [file.path for file in self.source.files]
+        self.name = posixpath.basename(posixpath.commonpath(paths))
         self.store: str = arguments.store or store_beside(main or self.name)
         given = {f"--{name}": getattr(arguments, name) for name in (*writes, "report")}
         outputs = {option: value for option, value in given.items() if value is not None}

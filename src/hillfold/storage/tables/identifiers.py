@@ -13,6 +13,7 @@ from hillfold.storage.tables.columns import is_text
 from hillfold.storage.tables.inference import FEW_VALUES, Kind, spread
 from hillfold.storage.tables.source import Source
 
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#|\d+")
 _ID_WORDS = {"id", "uid", "uuid", "guid", "idx", "rowid"}
 # These may also name a measurement, such as an atomic number, so their values must be distinct.
 _SERIAL_WORDS = {"index", "row", "no", "nr", "num", "number", "code", "key", "serial", "#"}
@@ -24,32 +25,32 @@ SHORTEST_COUNT = 5
 
 def why_identifier(source: Source, name: str, kind: Kind) -> str | None:
     """The reason to leave a column out of the features, if it looks like an identifier."""
+    leads_unnamed = is_unnamed(name) and name == source.names[0] and source.has_header
+    if leads_unnamed or name in source.saved_index or re.fullmatch(r"Unnamed: 0(\.\d+)?", name):
+        return "a saved row index"
     values = source.sample(name)
-    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#|\d+", name) or [""]
-    if name in source.saved_index or re.fullmatch(r"Unnamed: 0(\.\d+)?", name):
-        return "a saved row index"
-    judged = spread(values)
-    if pa.types.is_dictionary(judged.type):
-        judged = judged.dictionary_decode()
-    distinct = len(
-        pc.unique(numbers.tidy(judged.cast(pa.string())) if kind is Kind.TEXT else judged)
-    )
-    if is_unnamed(name) and source.has_header and name == source.names[0]:
-        return "a saved row index"
-    named_id = words[-1].lower() in _ID_WORDS or words[0].lower() == "id"
+    words = [word.lower() for word in _WORD.findall(name)] or [""]
+    named_id = words[-1] in _ID_WORDS or words[0] == "id"
     if kind is Kind.TEXT:
-        if distinct > len(judged) / 2 and (named_id or distinct > FEW_VALUES):
-            return "an identifier or free text"
-        return "an identifier" if distinct == len(judged) >= SHORTEST_COUNT else None
-    if not named_id and distinct < NEARLY_ALL * len(judged):
+        return "an identifier or free text" if _hardly_repeats(values, named_id) else None
+    judged = spread(values)
+    distinct = len(pc.unique(judged)) / len(judged)
+    if (not named_id and distinct < NEARLY_ALL) or _whole_numbers(judged) is None:
         return None
-    if _whole_numbers(judged) is None:
-        return None
-    if named_id or words[-1].lower() in _SERIAL_WORDS:
+    if named_id or words[-1] in _SERIAL_WORDS:
         return "an identifier"
-    if distinct == len(judged) and len(source.names) > 1 and _numbers_rows(values):
+    if distinct == 1 and len(source.names) > 1 and _numbers_rows(values):
         return "a row counter"
     return None
+
+
+def _hardly_repeats(values: pa.ChunkedArray, named_id: bool) -> bool:
+    """Whether text differs in so many rows that nothing could be learnt about each value."""
+    text = values.cast(pa.string()).drop_null()
+    distinct = len(pc.unique(pc.utf8_lower(pc.utf8_trim_whitespace(pc.unique(text)))))
+    if named_id or distinct > FEW_VALUES:
+        return bool(distinct > len(text) / 2)
+    return bool(distinct == len(text) >= SHORTEST_COUNT)
 
 
 def _whole_numbers(values: pa.Array) -> Array | None:

@@ -213,10 +213,15 @@ def _by_frequency(source: Source, name: str) -> list[str]:
 
 def _category(source: Source, name: str, known: Sequence[str] | None = None) -> CategoryColumn:
     key: Callable[[str], str] = spacing_key if source.options.case_sensitive else spelling_key
+    values = [v for v in _by_frequency(source, name) if v.lower() not in numbers.MISSING_TEXT]
     if known is not None:
         key = key if len(set(map(key, known))) == len(known) else str
-        return CategoryColumn(name, name, pa.string(), key, usual_spellings(known, key))
-    values = [v for v in _by_frequency(source, name) if v.lower() not in numbers.MISSING_TEXT]
+        spellings = usual_spellings(known, key)
+        if unseen := [shown(value) for value in values if key(value) not in spellings]:
+            source.notes.append(
+                f"column {name!r}: new to the model, so missing: {listed(unseen, 3)}"
+            )
+        return CategoryColumn(name, name, pa.string(), key, spellings)
     spellings = usual_spellings(values, key)
     for value in values:
         if spacing_key(value) != spacing_key(usual := spellings[key(value)]):
@@ -241,6 +246,9 @@ def _label(source: Source, name: str) -> LabelColumn:
 
 def _kept(source: Source, wishes: Wishes) -> list[Column]:
     kinds = {name: source.sample(name).type for name in find_columns(source, wishes.keep)}
+    for name, kind in kinds.items():
+        if pa.types.is_nested(kind) or "binary" in str(kind):
+            raise InputError(f"{source.location}, column {name!r} holds {kind}; it cannot be kept")
     return [
         Column(name, name, kind.value_type if pa.types.is_dictionary(kind) else kind)
         for name, kind in kinds.items()

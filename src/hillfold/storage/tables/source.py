@@ -1,6 +1,7 @@
 """An opened table: its column names, a sample of its cells, and a way to the rest."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -44,7 +45,7 @@ class Source:
     head: list[Cells]
     rest: Iterator[Cells] | None = None
     pieces: Sequence[Piece] | None = None
-    saved_index: list[str] = field(default_factory=list)
+    saved_index: set[str] = field(default_factory=set)
     array: Any = None  # the Zarr array of numbers, if the table is just that
 
     @property
@@ -106,19 +107,23 @@ def _open_stream(source: Source, kind: str) -> None:
 
 
 def _open_pieces(source: Source, kind: str) -> None:
+    def open_file(file: File) -> tuple[list[str], Sequence[Piece]]:
+        if kind == "parquet":
+            parquet = open_parquet(file, partition_values(file, source.location))
+            source.saved_index.update(parquet.saved_index)
+            return parquet.names, parquet.pieces
+        arrays = _ARRAYS[kind](file)
+        array = arrays.get("") if kind == "zarr" else None
+        if array is not None and array.ndim == 2 and array.dtype.kind in "biuf":
+            source.array = array
+        return array_pieces(file.name, arrays)
+
+    # Opening thousands of files on a network is mostly waiting.
+    with ThreadPoolExecutor() as pool:
+        opened = list(pool.map(open_file, source.files))
     pieces: list[Piece] = []
     names: list[str] = []
-    for file in source.files:
-        found: Sequence[Piece]
-        if kind == "parquet":
-            own, index, found = open_parquet(file, partition_values(file, source.location))
-            source.saved_index = source.saved_index or index
-        else:
-            arrays = _ARRAYS[kind](file)
-            own, found = array_pieces(file.name, arrays)
-            array = arrays.get("") if kind == "zarr" else None
-            if array is not None and array.ndim == 2 and array.dtype.kind in "biuf":
-                source.array = array
+    for file, (own, found) in zip(source.files, opened, strict=True):
         if found:
             names = names or own
             spelled = _own_names(names, own, file.name)
