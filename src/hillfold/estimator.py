@@ -5,7 +5,7 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -46,7 +46,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             "estimator": self._model_name,
             "parameters": {name: _to_json(value) for name, value in parameters.items()},
             "schema": self._schema.to_json(),
-            "classes": _labels_to_json(self.classes_) if hasattr(self, "classes_") else None,
+            "classes": _labels_to_json(self.classes_) if is_classifier(self) else None,
             "state": state,
         }
         write_model(path, description, arrays)
