@@ -7,7 +7,16 @@ import pandas as pd
 
 from hillfold.errors import InputError
 
-NAMES = ("breast_cancer", "ionosphere", "vowel", "sonar", "waveform", "wine")
+# Rows and features, from the paper's Table I.
+SHAPES = {
+    "breast_cancer": (699, 9),
+    "ionosphere": (351, 33),
+    "vowel": (528, 13),
+    "sonar": (208, 60),
+    "waveform": (5000, 21),
+    "wine": (178, 13),
+}
+NAMES = tuple(SHAPES)
 TARGET = "class"
 
 WAVE_HEIGHT = 6
@@ -15,10 +24,12 @@ WAVE_POSITIONS = np.arange(1, 22)
 WAVE_PEAKS_BY_CLASS = np.array([(7, 15), (7, 11), (11, 15)])
 
 
-def load(name: str) -> tuple[pd.DataFrame, pd.Series]:
-    """Features and classes of one of `NAMES`, with no download."""
+def load(name: str, folder: Path | None = None) -> tuple[pd.DataFrame, pd.Series]:
+    """Features and classes of one of `NAMES`: our copy, or NAME.csv in `folder`."""
     if name not in NAMES:
-        raise InputError(f"There is no data set {name!r}; choose from {', '.join(NAMES)}.")
+        raise InputError(f"there is no data set {name!r}; choose from {', '.join(NAMES)}")
+    if folder is not None:
+        return _read(Path(folder), name)
     if name == "waveform":
         return make_waveform()
     if name == "wine":
@@ -26,8 +37,7 @@ def load(name: str) -> tuple[pd.DataFrame, pd.Series]:
 
         features, classes = load_wine(return_X_y=True, as_frame=True)
         return features, classes.rename(TARGET)
-    table = pd.read_csv(Path(__file__).with_name(f"{name}.csv"))
-    return table.drop(columns=TARGET), table[TARGET]
+    return _read(Path(__file__).parent, name)
 
 
 def make_waveform(n_rows: int = 5000, seed: int = 0) -> tuple[pd.DataFrame, pd.Series]:
@@ -40,3 +50,20 @@ def make_waveform(n_rows: int = 5000, seed: int = 0) -> tuple[pd.DataFrame, pd.S
     waves = mix * first + (1 - mix) * second + rng.standard_normal(first.shape)
     features = pd.DataFrame(waves, columns=[f"x{position}" for position in WAVE_POSITIONS])
     return features, pd.Series(classes, name=TARGET)
+
+
+def _read(folder: Path, name: str) -> tuple[pd.DataFrame, pd.Series]:
+    path, (n_rows, n_features) = folder / f"{name}.csv", SHAPES[name]
+    try:
+        table = pd.read_csv(path, na_values="?")  # UCI's mark for a missing value.
+        features, classes = table.iloc[:, :-1].astype(np.float64), table.iloc[:, -1]
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read {path}: {error}") from error
+    if features.shape != SHAPES[name]:
+        raise InputError(
+            f"{path} must have a header, {n_rows} rows, and {n_features} features and then the"
+            f" class, with commas between; it has {len(table)} rows and {table.shape[1]} columns"
+        )
+    if classes.isna().any() or np.isinf(features).any(axis=None):
+        raise InputError(f"{path} has a row with no class or with an infinite value")
+    return features, classes
