@@ -99,7 +99,7 @@ def _reproduce(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paper", choices=["ensemble", "denclue"])
     parser.add_argument("--out", metavar="FOLDER", help="(hillfold-ensemble or hillfold-denclue)")
     parser.add_argument("--quick", action="store_true", help="a smaller version of each experiment")
-    parser.add_argument("--data", metavar="FOLDER", help="further data sets, for ensemble")
+    parser.add_argument("--data", metavar="FOLDER", help="your own copies of the ensemble sets")
     parser.add_argument("--report", metavar="FILE.html", help="also copy the report to this file")
     _running(parser, "inside the folder", stages=False)
 

@@ -3,6 +3,8 @@
 from argparse import Namespace
 from typing import Any
 
+from sklearn.base import is_classifier
+
 import hillfold
 from hillfold.cli.results import check_kept, describe_clusters, write_results
 from hillfold.cli.session import Session
@@ -19,9 +21,10 @@ COPIES = 3
 def predict(arguments: Namespace) -> dict[str, Any]:
     with Session(arguments, writes=["out"], reads=[arguments.model]) as session:
         model = hillfold.load(arguments.model).set_params(n_jobs=arguments.jobs)
-        is_classifier = hasattr(model, "classes_")
-        selection = select_for_model(session.source, session.wishes(is_classifier), model._schema)
-        check_kept(selection, "prediction" if is_classifier else "cluster")
+        selection = select_for_model(
+            session.source, session.wishes(is_classifier(model)), model._schema
+        )
+        check_kept(selection, "prediction" if is_classifier(model) else "cluster")
         table = session.load(selection)
         if arguments.dry_run:
             return session.planned(_plan(table))
@@ -31,7 +34,7 @@ def predict(arguments: Namespace) -> dict[str, Any]:
         counts = write_results(
             session, table, model, lambda window: model.predict(window.features())
         )
-        if is_classifier:
+        if is_classifier(model):
             session.result["counts"] = dict(counts.most_common())
             print(f"Predicted: {listed([f'{label} ({n})' for label, n in counts.most_common()])}")
         else:
@@ -39,7 +42,7 @@ def predict(arguments: Namespace) -> dict[str, Any]:
         session.wrote("predictions", arguments.out)
         if arguments.report is not None:
             X = table.features()
-            if is_classifier:
+            if is_classifier(model):
                 session.save_report("classifier_report", model, model.predict(X))
             else:
                 session.save_report("clustering_report", model, X, model.predict(X))

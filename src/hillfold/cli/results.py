@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from sklearn.base import is_classifier
 
 from hillfold.cli.session import Session
 from hillfold.errors import InputError
@@ -32,8 +33,7 @@ def write_results(
     session: Session, table: Table, model: Any, labels_of: Callable[[Table], Any]
 ) -> Counter[Any]:
     """Write --out window by window, and count the rows that got each label."""
-    is_classifier = hasattr(model, "classes_")
-    outcomes = model.classes_ if is_classifier else range(model.n_clusters_)
+    outcomes = model.classes_ if is_classifier(model) else range(model.n_clusters_)
     extra = [f"probability_{outcome}" for outcome in outcomes] * session.arguments.probabilities
     counts: Counter[Any] = Counter()
 
@@ -46,7 +46,7 @@ def write_results(
             column = pa.array(labels)
             values, sizes = pc.value_counts(column).flatten()
             counts.update(dict(zip(values.to_pylist(), sizes.to_pylist(), strict=True)))
-            columns = {**window.kept(), "prediction" if is_classifier else "cluster": column}
+            columns = {**window.kept(), "prediction" if is_classifier(model) else "cluster": column}
             yield pa.table(columns | {name: probabilities[0][:, j] for j, name in enumerate(extra)})
 
     write_table(session.arguments.out, blocks(), session.source.notes)

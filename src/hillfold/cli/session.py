@@ -28,6 +28,9 @@ from hillfold.storage.tables.source import Source, open_source
 from hillfold.storage.tables.spool import spool_folder
 from hillfold.storage.tables.table import Table, load
 
+# Column names in one line of text. --json has them all.
+MOST_SHOWN = 40
+
 
 def enter_cluster(stack: ExitStack, arguments: Namespace) -> None:
     """Send the work to where the options say, until the stack closes."""
@@ -97,7 +100,7 @@ class Session(ExitStack):
         used = [column.source for column in selection.features]
         texts = [c.source for c in selection.features if isinstance(c, CategoryColumn)]
         print(f"Read {counted(table.n_rows, 'row')} from {self.arguments.data}")
-        print(f"Using {counted(len(used), 'column')}: {listed(used)}")
+        print(f"Using {counted(len(used), 'column')}: {listed(used, MOST_SHOWN)}")
         if texts:
             print(f"As categories: {listed(texts)}")
         if selection.left_out:
@@ -144,7 +147,10 @@ class Session(ExitStack):
             return
         import hillfold.report
 
-        facts = {"Data": self.arguments.data, "Columns used": listed(self.result["columns"], 100)}
+        facts = {
+            "Data": self.arguments.data,
+            "Columns used": listed(self.result["columns"], MOST_SHOWN),
+        }
         if self.result["left_out"]:
             facts["Columns left out"] = _with_reasons(self.result["left_out"])
         report = getattr(hillfold.report, function)(*subjects, title=self.name, facts=facts)
@@ -161,7 +167,7 @@ class Session(ExitStack):
 
 
 def _with_reasons(left_out: dict[str, str]) -> str:
-    return listed([f"{name} ({reason})" for name, reason in left_out.items()])
+    return listed([f"{name} ({reason})" for name, reason in left_out.items()], MOST_SHOWN)
 
 
 def _row_counter(name: str) -> Callable[[int], None]:
