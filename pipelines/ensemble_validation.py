@@ -82,7 +82,7 @@ def cross_validate(run: Run, studies: Sequence[Study]) -> list[Outcome]:
         results = iter(run.compute([*(ref for refs in tests for ref in refs), *tables.values()]))
         for fit, refs in zip(fits, tests, strict=True):
             probabilities, right, disagreement = zip(*(next(results) for _ in refs), strict=True)
-            tested = Tested(np.concatenate(probabilities), sum(right), sum(disagreement))
+            tested = Tested(np.concatenate(probabilities), np.sum(right, axis=0), sum(disagreement))
             outcomes[fit.name[0]].folds.append(tested)
         for study in tables:
             outcomes[study].tables.extend(next(results))

@@ -185,7 +185,7 @@ def collect(
     experts: list[list[Expert]],
     design: Design,
 ) -> Committee:
-    """Pack a region's experts, and weigh each grain of level by the first round's held-out votes."""
+    """Pack a region's experts, and weigh each grain by the first round's held-out votes."""
     levels = [level[: len(p.starts) - 1] for level, p in zip(experts, partitions, strict=True)]
     n_inputs = region.seen.shape[2] * (1 if design.recipe.as_published else 2)
     committee = pack(partitions, levels, n_inputs)

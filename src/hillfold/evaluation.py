@@ -13,6 +13,7 @@ from sklearn.model_selection import StratifiedGroupKFold
 from hillfold.arrays import Array
 from hillfold.classifier import ClusterEnsembleClassifier, describe_levels, label_tables
 from hillfold.ensemble.model import Tested
+from hillfold.ensemble.recipe import Recipe
 from hillfold.errors import InputError
 from hillfold.pipelines.ensemble_validation import (
     Fold,
@@ -21,8 +22,9 @@ from hillfold.pipelines.ensemble_validation import (
     cross_validate,
     validation_job,
 )
-from hillfold.pipelines.execute import execute
-from hillfold.pipelines.ingest import Rows
+from hillfold.pipelines.execute import execute, make_plan
+from hillfold.pipelines.ingest import Rows, Source
+from hillfold.pipelines.plan import Plan
 from hillfold.pipelines.run import Run
 from hillfold.pipelines.schedulers import compute_collections
 
@@ -99,12 +101,7 @@ def evaluate(
     positions. With a number, `groups` keeps each group's rows in one fold, and `repeats` draws the
     folds several times. `sample_weight` weighs training; the scores count each row once.
     """
-    if not isinstance(estimator, ClusterEnsembleClassifier):
-        raise InputError(f"evaluate takes a ClusterEnsembleClassifier; got {estimator!r}")
-    source = estimator._source(X, y, sample_weight)
-    recipe = estimator._recipe(source)
-    target, groups = (_in_memory(v, estimator.n_jobs) for v in (source.target, groups))
-    folds = make_folds(target, cv, repeats, groups, recipe.seed)
+    source, recipe, target, folds = _set_up(estimator, X, y, cv, repeats, groups, sample_weight)
 
     def pipeline(run: Run, rows: Rows) -> tuple[Outcome, dict[str, float]]:
         return cross_validate(run, [Study(rows, recipe, folds)])[0], run.timings()
@@ -127,6 +124,31 @@ def evaluate(
         label_tables(tables, source.classes),
         timings,
     )
+
+
+def plan_evaluation(
+    estimator: ClusterEnsembleClassifier,
+    X: Any,
+    y: Any,
+    *,
+    cv: Any = 5,
+    repeats: int = 1,
+    groups: Any = None,
+) -> Plan:
+    """The tasks, memory and disk that `evaluate` would need. Raises if they cannot fit."""
+    source, recipe, _, folds = _set_up(estimator, X, y, cv, repeats, groups, None)
+    return make_plan(validation_job(source, recipe, folds), estimator._options())
+
+
+def _set_up(
+    estimator: Any, X: Any, y: Any, cv: Any, repeats: int, groups: Any, sample_weight: Any
+) -> tuple[Source, Recipe, Array, list[Fold]]:
+    if not isinstance(estimator, ClusterEnsembleClassifier):
+        raise InputError(f"evaluate takes a ClusterEnsembleClassifier; got {estimator!r}")
+    source = estimator._source(X, y, sample_weight)
+    recipe = estimator._recipe(source)
+    target, groups = (_in_memory(values, estimator.n_jobs) for values in (source.target, groups))
+    return source, recipe, target, make_folds(target, cv, repeats, groups, recipe.seed)
 
 
 def make_folds(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hillfold.arrays import Array
+from hillfold.ensemble.codes import find_codes
 from hillfold.ensemble.summary import Summary
 from hillfold.ensemble.table import Table
 
@@ -26,6 +27,7 @@ QUANTILE_ROWS = 4096
 class Encoding(NamedTuple):
     """Input j is (x - offset[j])·scale[j] of column[j], or missing[j] where x is missing.
 
+    If is_code[j], it is 1 where x equals offset[j], else 0.
     If table_sizes[j] > 0, x is a category, and the input is its entry in the j-th of `tables`.
     """
 
@@ -33,13 +35,14 @@ class Encoding(NamedTuple):
     offset: Array
     scale: Array
     missing: Array
+    is_code: Array
     table_sizes: Array
     tables: Array
 
     def keep(self, inputs: Array) -> "Encoding":
         """Only the inputs where the mask is true."""
         tables = self.tables[np.repeat(inputs, self.table_sizes)]
-        return self._make([*(field[inputs] for field in self[:-1]), tables])
+        return Encoding._make([*(field[inputs] for field in self[:-1]), tables])
 
 
 def encode(features: Array, encoding: Encoding) -> Array:
@@ -47,6 +50,7 @@ def encode(features: Array, encoding: Encoding) -> Array:
     missing = np.isnan(values)
     values -= encoding.offset
     values *= encoding.scale
+    np.copyto(values, values == 0, where=encoding.is_code)
     if len(encoding.tables):
         listed = np.flatnonzero(encoding.table_sizes)
         starts = (np.cumsum(encoding.table_sizes) - encoding.table_sizes)[listed]
@@ -74,6 +78,7 @@ def fit_encoding(
     if not as_published:
         # That a value is missing can say as much as the value.
         parts.append(_flags(np.flatnonzero(summary.has_missing & (summary.present > 0))))
+        parts.append(_codes(summary.sample, columns))
     parts += [_category(summary.sample, column, count) for column, count in categories.items()]
     if not any(len(part.column) for part in parts):
         parts.append(_flags(np.zeros(1, np.int64))._replace(missing=np.zeros(1)))
@@ -110,7 +115,14 @@ def _rounded(values: Array) -> Array:
 def _flags(columns: Array) -> Encoding:
     """Inputs that are 1 where the column is missing, else 0."""
     zeros = np.zeros(len(columns))
-    return Encoding(columns, zeros, zeros, zeros + 1, zeros.astype(int), np.empty(0, np.float32))
+    no_tables = (zeros.astype(np.int64), np.empty(0, np.float32))
+    return Encoding(columns, zeros, zeros, zeros + 1, zeros > 0, *no_tables)
+
+
+def _codes(sample: Table, numeric_columns: Array) -> Encoding:
+    columns, values = find_codes(sample.features, sample.target, numeric_columns)
+    ones = np.ones(len(columns))
+    return _flags(columns)._replace(offset=values, scale=ones, missing=ones * 0, is_code=ones > 0)
 
 
 def _category(sample: Table, column: int, n_categories: int) -> Encoding:
@@ -133,6 +145,7 @@ def _category(sample: Table, column: int, n_categories: int) -> Encoding:
         zeros,
         zeros + 1,
         zeros,
+        zeros > 0,
         np.full(len(tables), n_categories),
         np.array(tables, np.float32).ravel(),
     )

@@ -4,8 +4,8 @@ import numpy as np
 
 from hillfold.arrays import Array
 
-# The first round of levels is kept from a quarter of the rows, up to a number that suffices.
-HELD_SHARE, MOST_HELD_ROWS, MOST_HELD_VOTES = 0.25, 2048, 2**18
+# The first round of levels is kept from this share of the rows, up to a number that suffices.
+HELD_SHARE, MOST_HELD_ROWS, MOST_HELD_VOTES = 0.15, 2048, 2**18
 FEWEST_HELD_ROWS = 16
 # Penalties on the log weights and log sharpness, in rows' worth of Brier score. With few held-out
 # rows, they keep the weights equal.

@@ -4,6 +4,8 @@ Parameters are rows of 32 lanes: one per input (the last input is the constant 1
 and then the classes' biases. Rows of data come in tiles of 32, which stay in the first-level cache.
 """
 
+from typing import Any
+
 import numpy as np
 
 from hillfold.arrays import Array
@@ -194,7 +196,7 @@ def minimise(
     hidden = np.empty((WIDTH, WIDTH), np.float32)
     scratch = np.empty((1, wanted.shape[1], WIDTH), np.float32)
     loss = loss_and_gradient(inputs, wanted, penalty, parameters, gradient, hidden, scratch)
-    n_pairs = np.int64(0)
+    n_pairs: Any = np.int64(0)  # A literal 0 would compile the helpers twice.
     for _ in range(iterations):
         _combine(step, -1.0, gradient, 0.0, gradient)
         if n_pairs:

@@ -99,7 +99,7 @@ def try_model(features: Array, target: Array, model: Model) -> Tested:
     for rows, votes, regions in _votes(features, model, n_levels):
         favourites = votes.argmax(axis=2)
         for level in range(1, n_levels):
-            differing += np.count_nonzero(favourites[:, :level] != favourites[:, level, None])
+            differing += int((favourites[:, :level] != favourites[:, level, None]).sum())
         running = np.cumsum(votes, axis=1)
         right += (running.argmax(axis=2) == target[rows, None]).sum(axis=0)
         fused[rows] = fuse(running[:, -1], model.committee.sharpness[regions])

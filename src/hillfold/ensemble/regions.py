@@ -51,7 +51,7 @@ def _principal_direction(points: Array, rng: np.random.Generator) -> Array:
     for _ in range(POWER_ITERATIONS):
         direction = (centred @ direction) @ centred
         direction /= np.linalg.norm(direction) or 1
-    return direction
+    return np.asarray(direction)
 
 
 def _cut(values: Array, share: float) -> float:

@@ -3,6 +3,8 @@
 Centres come in tiles of 32, one to a lane: (tiles, inputs, 32).
 """
 
+from typing import Any
+
 import numpy as np
 
 from hillfold.arrays import Array
@@ -26,7 +28,7 @@ def as_tiles(centres: Array, slots: Array | slice, n_slots: int) -> Array:
 
 
 @inline
-def _nearest_two(points: Array, i: int, tiles: Array, first: int, last: int) -> tuple[int, int]:
+def _nearest_two(points: Array, i: int, tiles: Array, first: int, last: int) -> tuple[Any, Any]:
     """The slots of the two nearest centres. Each distance carries its slot in its lowest bits."""
     mask = WIDTH - 1
     while mask < (last - first) * WIDTH - 1:

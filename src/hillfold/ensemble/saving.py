@@ -53,6 +53,7 @@ def _layout(encoding: Encoding, views: Views, committee: Committee) -> dict[str,
     return {
         **dict.fromkeys(["column", "table_sizes"], ("i8", d)),
         **dict.fromkeys(["offset", "scale", "missing"], ("f8", d)),
+        "is_code": ("?", d),
         "tables": ("f4", encoding.table_sizes.sum()),
         "ramps": ("f4", d, 3, WIDTH),
         "mixing": ("f4", len(views.mixing), d, 3),

@@ -40,7 +40,7 @@ def summarise(table: Table, n_classes: int, seed: int, sample_size: int) -> Summ
         distinct_rows(table, seed, sample_size),
         np.bincount(target, weight, n_classes),
         present,
-        missing.any(axis=0),
+        np.asarray(missing.any(axis=0)),
         np.fmin.reduce(features, axis=0, initial=np.inf).astype(np.float64),
         np.fmax.reduce(features, axis=0, initial=-np.inf).astype(np.float64),
         Moments(mean, variance),

@@ -23,7 +23,7 @@ PILOT_ROWS, PILOT_VALUES = 2048, 2**21
 # A rare category or gap is not an outlier, so such an input's spread counts as at least this.
 LEAST_INDICATOR_SPREAD = 0.35
 # Each level's clusters weigh the inputs by exp(JITTER·normal), which makes the levels differ.
-JITTER = 0.5
+JITTER = 0.4
 # Past this many inputs, only the most relevant are kept.
 MOST_INPUTS = 1024
 
