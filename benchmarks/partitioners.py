@@ -6,20 +6,20 @@ FOLDER holds CSV files, at any depth, whose last column is the class. Generated 
 """
 
 import argparse
+import time
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from measure import best_time, print_header, print_row
+from measure import print_header, print_row
 from sklearn.datasets import make_moons
 
 from hillfold import ClusterEnsembleClassifier, evaluate
 from hillfold.arrays import Array
 
 PARTITIONERS = ("kmeans", "denclue")
-MEASURES = ("accuracy", "log-loss", "atomic rows", "fit s", "predict s")
+MEASURES = ("accuracy", "log-loss", "atomic rows", "fit, CPU s", "predict, CPU s")
 
 
 def generated() -> Iterator[tuple[str, Array, Array]]:
@@ -44,8 +44,11 @@ def from_files(folder: Path, most_rows: int) -> Iterator[tuple[str, Array, Array
 
 def measure(model: ClusterEnsembleClassifier, X: Array, y: Array, folds: int) -> list[float]:
     scores = evaluate(model, X, y, cv=folds).folds.mean()
-    fit_seconds, _ = best_time(partial(model.fit, X, y), repeats=1)
-    predict_seconds, _ = best_time(partial(model.predict, X), repeats=2)
+    start = time.process_time()
+    model.fit(X, y)
+    fitted = time.process_time()
+    model.predict(X)
+    fit_seconds, predict_seconds = fitted - start, time.process_time() - fitted
     counts = np.concatenate(model.cluster_tables_)
     atomic = counts[(counts > 0).sum(axis=1) == 1].sum() / counts.sum()
     return [100 * scores["accuracy"], scores["log_loss"], atomic, fit_seconds, predict_seconds]
@@ -60,7 +63,9 @@ def main() -> None:
     arguments = parser.parse_args()
     make = ClusterEnsembleClassifier
     models = [
-        make.paper(9, 10, partitioner=kind) if arguments.paper else make(partitioner=kind)
+        make.paper(9, 10, partitioner=kind, n_jobs=1)
+        if arguments.paper
+        else make(partitioner=kind, n_jobs=1)
         for kind in PARTITIONERS
     ]
     print_header(["set", *MEASURES])
