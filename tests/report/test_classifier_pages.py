@@ -9,6 +9,7 @@ from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
 from hillfold import ClusterEnsembleClassifier, InputError, evaluate, plots
 from hillfold.report import classifier_report, evaluation_report
+from hillfold.report.page import share_cell
 
 X, y = make_blobs([150, 90, 30], centers=[[0, 0], [2, 0], [1, 2]], random_state=0)
 
@@ -38,7 +39,7 @@ def test_page_has_scores_with_their_spread_and_every_figure(result, read):
     page = read(evaluation_report(result))
     accuracy = result.folds["accuracy"].to_numpy()
     spread = accuracy.mean(), accuracy.std(ddof=1), accuracy.min(), accuracy.max()
-    assert page.tables["Scores"][1] == ["Accuracy", *(f"{value:.1%}" for value in spread)]
+    assert page.tables["Scores"][1] == ["Accuracy", *(f"{value:.2%}" for value in spread)]
     assert page.headlines["Rows tested"] == "270"
     wanted = {
         "Confusion matrix",
@@ -125,3 +126,13 @@ def test_the_users_matplotlib_settings_neither_matter_nor_change(model):
     with matplotlib.rc_context({"text.usetex": True, "font.size": 30, "image.origin": "lower"}):
         assert classifier_report(model).to_html() == expected
         assert matplotlib.rcParams["font.size"] == 30
+
+
+def test_rounding_claims_neither_none_nor_all():
+    texts = [share_cell(share).text for share in (0, 1e-5, 0.25, 1 - 1e-5, 1)]
+    assert texts == ["0.0%", "< 0.1%", "25.0%", "> 99.9%", "100.0%"]
+
+
+def test_a_model_is_not_taken_for_an_evaluation(model):
+    with pytest.raises(InputError, match=r"result of hillfold\.evaluate"):
+        evaluation_report(model)

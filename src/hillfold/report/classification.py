@@ -33,10 +33,10 @@ LEVELS_DRAWN = 3
 COMMONEST_MISTAKES = 12
 # Each score's column, name and format.
 SCORES = [
-    ("accuracy", "Accuracy", ".1%"),
-    ("balanced_accuracy", "Balanced accuracy", ".1%"),
+    ("accuracy", "Accuracy", ".2%"),
+    ("balanced_accuracy", "Balanced accuracy", ".2%"),
     ("log_loss", "Log-loss", "z.3f"),
-    ("diversity", "Diversity", ".1%"),
+    ("diversity", "Diversity", ".2%"),
 ]
 
 
@@ -44,6 +44,8 @@ def evaluation_report(
     evaluation: Evaluation, *, title: str | None = None, facts: Mapping[str, object] | None = None
 ) -> Report:
     """Scores, mistakes, calibration and levels from `evaluate`. `facts` join the settings."""
+    if not hasattr(evaluation, "folds"):
+        raise InputError(f"pass the result of hillfold.evaluate, not a {type(evaluation).__name__}")
     folds, confusion = evaluation.folds, evaluation.confusion
     headlines = {name: _with_spread(folds[column], form) for column, name, form in SCORES[:3]}
     headlines["Folds"] = f"{len(folds):,}"

@@ -52,7 +52,7 @@ def clusters(model: DENCLUE, X: Any, labels: Any = None, *, ax: Axes | None = No
 
 
 def map_clusters(model: DENCLUE, X: Any, labels: Any) -> ClusterMap:
-    check_is_fitted(model, "attractors_")
+    check_is_fitted(model, "attractors_", msg="this %(name)s is not a fitted DENCLUE")
     if labels is None:
         labels = model.labels_ if hasattr(model, "labels_") else model.predict(X)
     source, attractors = model._new_rows(X), model.attractors_

@@ -129,7 +129,9 @@ def table_card(
 
 def share_cell(share: float, of: float = 1.0) -> Cell:
     """A percentage, with a bar that is full at `of`."""
-    text = "< 0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+    text = f"{share:.1%}"
+    if 0 < share < 1:  # Rounding must not claim none or all.
+        text = {"0.0%": "< 0.1%", "100.0%": "> 99.9%"}.get(text, text)
     return Cell(text, bar=share / of if of else 0.0)
 
 

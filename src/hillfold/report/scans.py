@@ -32,10 +32,7 @@ class Sample(NamedTuple):
 
 class LabelledRows:
     def __init__(self, source: Source, labels: Any, n_clusters: int, n_jobs: int | None) -> None:
-        if dask.is_dask_collection(labels) and not isinstance(labels, da.Array):
-            labels = labels.to_dask_array(lengths=True)
-        elif not isinstance(labels, da.Array):
-            labels = np.asarray(labels)
+        labels = labels if isinstance(labels, da.Array) else np.asarray(labels)
         if labels.shape != (source.n_rows,) or labels.dtype.kind not in "iu":
             raise InputError(
                 f"X has {source.n_rows:,} rows, but the labels are {labels.shape} of"

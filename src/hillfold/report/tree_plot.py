@@ -23,7 +23,7 @@ DEEPEST_SADDLE = 3.0
 
 def merge_tree(model: DENCLUE, *, ax: Axes | None = None) -> Axes:
     """Draw a stem from each main peak of the density down to where it joins a higher one."""
-    check_is_fitted(model, "merge_tree_")
+    check_is_fitted(model, "merge_tree_", msg="this %(name)s is not a fitted DENCLUE")
     ax, tree = prepare(ax), model.merge_tree_
     clusters, tops = np.unique(tree.label, return_index=True)
     clusters, tops = clusters[clusters >= 0], tops[clusters >= 0]
