@@ -104,7 +104,7 @@ def classifier_report(
             for c in np.argsort(-counts, kind="stable")
         ]
         header = ["Class", "Rows", "Share"]
-        cards.insert(0, table_card("Predicted classes", "", header, rows, wide=True))
+        cards.insert(0, table_card("Predicted classes", "", header, rows))
     kind = "Classifier" if predictions is None else "Predictions"
     return Report(kind, title, headlines, cards, run_details(model, model.timings_, facts))
 
