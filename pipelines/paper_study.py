@@ -87,7 +87,9 @@ def _score_baselines(
     refs = {}
     for name, (source, repeats, _) in experiments.items():
         assert source.classes is not None
-        seconds = MEMBERS * training_seconds(*source.features.shape, len(source.classes))
+        seconds = MEMBERS * training_seconds(
+            source.n_rows, source.schema.n_columns, len(source.classes)
+        )
         for repeat, folds in enumerate(repeats):
             for number, fold in enumerate(folds):
                 for method in METHODS:

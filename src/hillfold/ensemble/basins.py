@@ -89,7 +89,7 @@ def _bandwidth(summary: Summary, n_clusters: int) -> float:
     count, width = summary.points.shape
     neighbours = min(max(count // n_clusters, 2), count)
     radii = nearest(build_tree(summary.points), summary.points, neighbours)[1][:, -1]
-    return (float(np.median(radii)) or 1.0) / width**0.5
+    return float((np.median(radii) or 1.0) / np.sqrt(width))
 
 
 def _halve(points: Array, members: Array, limit: float) -> list[Array]:

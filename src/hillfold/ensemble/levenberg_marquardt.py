@@ -89,7 +89,7 @@ def add_three(out: Array, i: int, j: int, first: float, second: float, third: fl
 
 
 @kernel
-def add_moments(a: Array, b: Array, c: Array, symmetric: bool, tile: Array, out: Array) -> None:
+def add_moments(a: Array, b: Array, c: Array, symmetric: np.bool_, tile: Array, out: Array) -> None:
     """out[(i, j), k] += Σₙ a[i, n] b[j, n] c[k, n], for j ≤ i only if `symmetric`."""
     pair, width = 0, a.shape[1]
     for i in range(len(a)):
@@ -169,7 +169,7 @@ def respond(batch: Batch, state: State) -> float:
     loss = 0.0
     for b in range(n_blocks):
         g, residuals = state.g[b], state.residuals[b]
-        layer(state.parameters, batch.x[b], np.int64(HIDDEN), state.h[b])
+        layer(state.parameters, batch.x[b], len(state.h[b]) - 1, state.h[b])
         layer(output_weights, state.h[b], n_outputs, g)
         for c in range(n_outputs):
             for n in range(width):
@@ -238,6 +238,7 @@ def primal_moments(batch: Batch, state: State) -> tuple[Array, Array, Array]:
                         pair[n] += coupling * g2[c, n]
                 for n in range(width):
                     pair[n] *= (1 - h[j, n] * h[j, n]) * (1 - h[k, n] * h[k, n])
+        # Numba would compile once for each plain True or False.
         add_moments(x, x, ss, np.bool_(True), tile, vv)
         add_moments(g2, x, sh, np.bool_(False), tile, vw)
         add_moments(g2, h, h, np.bool_(False), tile, ww)

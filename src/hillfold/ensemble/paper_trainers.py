@@ -21,9 +21,15 @@ MULTIPLY_ADDS_PER_SECOND = 1e10  # Roughly, on one core; it only decides how tas
 def training_seconds(n_rows: int, n_features: int, n_classes: int) -> float:
     """Estimate `train_lm`: each epoch builds the smaller system and factorises it about twice."""
     n_inputs = n_features + 1
-    size = min(n_rows * n_classes, HIDDEN * n_inputs + UNITS * n_classes)
+    size = _system_size(n_rows, n_features, n_classes)
     per_row = n_inputs * (UNIT_PAIRS * n_inputs / 2 + HIDDEN * UNITS * n_classes)
     return EPOCHS * (n_rows * per_row + size**3 / 3) / MULTIPLY_ADDS_PER_SECOND
+
+
+def training_bytes(n_rows: int, n_features: int, n_classes: int) -> int:
+    """Estimate `train_lm`: the system, its factor and its moments, and copies of the rows."""
+    size = _system_size(n_rows, n_features, n_classes)
+    return 8 * (3 * size**2 + n_rows * (2 * n_features + 7 * n_classes))
 
 
 def train_lm(
@@ -88,7 +94,7 @@ def backprop_epoch(
                 velocity[at] = MOMENTUM * velocity[at] - LEARNING_RATE * delta[j] * x[row, i]
         for at in range(len(parameters)):
             parameters[at] += velocity[at]
-    return loss / (len(order) * n_outputs)
+    return float(loss / (len(order) * n_outputs))
 
 
 def glorot(n_features: int, n_classes: int, rng: np.random.Generator) -> Array:
@@ -120,6 +126,10 @@ def make_state(batch: Batch, parameters: Array) -> State:
     """Room for the response to `batch`, with the bias unit at 1."""
     n_blocks, _, width = shape = batch.targets.shape
     return State(parameters, np.ones((n_blocks, UNITS, width)), np.empty(shape), np.empty(shape))
+
+
+def _system_size(n_rows: int, n_features: int, n_classes: int) -> int:
+    return min(n_rows * n_classes, HIDDEN * (n_features + 1) + UNITS * n_classes)
 
 
 def _signs(target: Array, n_classes: int) -> Array:
