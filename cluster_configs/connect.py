@@ -1,6 +1,7 @@
 """Connecting to a cluster that a profile describes."""
 
 import json
+import logging
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -10,6 +11,7 @@ import dask
 from dask.system import CPU_COUNT
 from dask.utils import format_time
 from distributed import Client, LocalCluster, Security
+from distributed.utils import silence_logging_cmgr
 
 from hillfold.cluster_configs import jobs, network, profiles
 from hillfold.cluster_configs.profiles import Profile
@@ -29,6 +31,10 @@ class Connection(Client):  # type: ignore[misc]
 
     def close(self, *args: Any, **kwargs: Any) -> Any:
         with self._cleanup:
+            if (
+                self.status == "connecting"
+            ):  # Dask logs a traceback as it gives up a lost scheduler.
+                self._cleanup.enter_context(silence_logging_cmgr(logging.CRITICAL))
             return super().close(*args, **kwargs)
 
 

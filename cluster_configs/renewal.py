@@ -26,7 +26,7 @@ class JobRenewal(SchedulerPlugin):  # type: ignore[misc]
         self.look()
 
     def look(self) -> None:
-        """Note which jobs have workers, and submit what is missing. Runs on the cluster's event loop."""
+        """Submit what is missing. Runs on the cluster's event loop."""
         if self._cluster.status.name != "running":
             return
         now = time.monotonic()
