@@ -102,6 +102,13 @@ def test_globs_urls_and_odd_names(read, tmp_path):
     assert_is_frame(read(url, "y", keep=["id"]))
 
 
+@pytest.mark.parametrize("pair", [[True, False], ["1", "2"], [1, 2]])
+def test_labels_keep_their_parquet_type(read, tmp_path, pair):
+    FRAME.assign(y=pair * (N // 2)).to_parquet(tmp_path / "t.parquet")
+    labels = read(tmp_path / "t.parquet", "y").labels("target")
+    assert repr(labels[:2].tolist()) == repr(pair)
+
+
 def test_partition_folders_are_columns(read, tmp_path):
     FRAME.to_parquet(tmp_path / "day=1", partition_cols=["y"])
     table = read(tmp_path / "day=1", "y")

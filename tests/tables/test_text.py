@@ -125,6 +125,7 @@ REFUSED = {
     "row 7 has 1 field where": CLEAN + "Source: the survey\n",
     "row 4 has 3 fields": CLEAN.replace("6.3,", "").replace(",", " "),
     "line 3: a quote is not closed": CLEAN.replace("blue,b", 'blue,"b'),
+    "line 4: a quote is not closed": CLEAN.replace(",", " ").replace("125 red a", '125 red "a'),
     "columns 1 and 2 are both named 'length'": CLEAN.replace("width", "length"),
     "row 3, column 'a': the mark in '1,234' may be": "a;b\n7;1\n1,234;5\n",
     "row 2, column 'a': the mark in '1.234' may be": "a;b\n1.234;1\n12;5\n",

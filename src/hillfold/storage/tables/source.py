@@ -46,6 +46,7 @@ class Source:
     rest: Iterator[Cells] | None = None
     pieces: Sequence[Piece] | None = None
     saved_index: set[str] = field(default_factory=set)
+    typed: bool = False  # whether the format tells the text "1" from the number 1
     array: Any = None  # the Zarr array of numbers, if the table is just that
 
     @property
@@ -82,7 +83,7 @@ class Source:
 
 def open_source(location: str, options: ReadOptions) -> Source:
     kind, files = find_files(location)
-    source = Source(location, options, files, notes=[], head=[])
+    source = Source(location, options, files, notes=[], head=[], typed=kind not in _STREAMS)
     if kind in _STREAMS:
         _open_stream(source, kind)
     else:

@@ -13,7 +13,14 @@ import pyarrow.compute as pc
 from hillfold.errors import InputError
 from hillfold.limits import MAX_CLASSES
 from hillfold.storage.tables.cells import Cells, HeldPiece, Piece
-from hillfold.storage.tables.columns import Column, LabelColumn, NumberColumn, shown, spelling_key
+from hillfold.storage.tables.columns import (
+    Column,
+    LabelColumn,
+    NumberColumn,
+    is_text,
+    shown,
+    spelling_key,
+)
 from hillfold.storage.tables.numbers import PLAIN_INTEGER
 from hillfold.storage.tables.selection import Selection
 from hillfold.storage.tables.source import Source
@@ -86,7 +93,7 @@ class Table:
         )
 
     def labels(self, role: str, most: int | None = MAX_CLASSES) -> Any:
-        """A NumPy or Dask array of labels: integers if all are typed as such, otherwise text."""
+        """A NumPy or Dask array of labels: integers or booleans if they were, otherwise text."""
         column = self.selection.labels[role]
         if self.source.is_whole:
             values = self._read([column])[0]
@@ -143,7 +150,12 @@ class Table:
                     f"{shown(label)} looks like another spelling of {shown(other)}; "
                     "make them the same, or give --case-sensitive if they do differ",
                 )
-        return np.int64 if all(re.fullmatch(PLAIN_INTEGER, text) for text in labels) else object
+        stored = self.source.sample(column.source).type
+        if pa.types.is_boolean(stored):
+            return np.bool_
+        is_words = self.source.typed and (is_text(stored) or pa.types.is_dictionary(stored))
+        is_words = is_words or not all(re.fullmatch(PLAIN_INTEGER, text) for text in labels)
+        return object if is_words else np.int64
 
     def _fault_at(self, column: Column, value: str, cause: str) -> InputError:
         for cells in self.source.head:
@@ -217,4 +229,5 @@ def _read_labels(part: _Opaque, column: _Opaque, dtype: Any) -> Any:
 
 def _as_labels(values: pa.ChunkedArray, dtype: Any) -> Any:
     coded = values.combine_chunks().dictionary_encode()
-    return np.array(coded.dictionary.to_pylist(), object).astype(dtype)[coded.indices.to_numpy()]
+    labels = coded.dictionary.cast(pa.string() if dtype is object else pa.from_numpy_dtype(dtype))
+    return labels.to_numpy(zero_copy_only=False)[coded.indices.to_numpy()]

@@ -176,6 +176,10 @@ def _ragged(file: File, row: int, found: int, expected: int) -> InputError:
     )
 
 
+def _open_quote(file: File, line: int) -> InputError:
+    return InputError(f"{file.name}, line {line}: a quote is not closed")
+
+
 def _has_line_break(column: pa.Array) -> bool:
     text = np.frombuffer(column.buffers()[2] or b"", np.uint8)
     return bool(len(text)) and text.min() <= ord("\r") and bool(np.isin(text, (10, 13)).any())
@@ -192,7 +196,7 @@ def _check_quotes(file: File, encoding: str, separator: str) -> None:
                     return
             except csv.Error:
                 if reader.line_num > line:
-                    raise InputError(f"{file.name}, line {line}: a quote is not closed") from None
+                    raise _open_quote(file, line) from None
 
 
 def _read_spaced(file: File, encoding: str, layout: Layout, skip: int) -> Iterator[Cells]:
@@ -204,7 +208,10 @@ def _read_spaced(file: File, encoding: str, layout: Layout, skip: int) -> Iterat
         while lines := list(islice(stream, max(1, PIECE_CELLS // 8 // width))):
             text = pc.utf8_trim(pa.array(lines), " \t\n\ufeff")
             if pc.any(pc.match_substring(text, '"')).as_py():
-                fields = pa.array(_split(text.to_pylist(), WHITESPACE)[0])
+                quoted, line_ends = _split(text.to_pylist(), WHITESPACE)
+                for i in np.flatnonzero(np.diff(line_ends) > 1)[:1]:
+                    raise _open_quote(file, before + i + 1)
+                fields = pa.array(quoted)
             else:
                 fields = pc.ascii_split_whitespace(text)
             used = pc.not_equal(text, "")
