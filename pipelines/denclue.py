@@ -8,11 +8,10 @@ import numpy as np
 from hillfold.denclue.model import Clusters, Hills, Rules
 from hillfold.denclue.predictor import Predictor, predict_labels
 from hillfold.denclue.space import MOST_COMPONENTS
-from hillfold.denclue.summary import MOST_CELLS, PARTIAL_FACTOR, USUAL_CELLS, Summary, cell_budget
-from hillfold.denclue.terrain import GRAPH_NEIGHBOURS, Climbed, climb, make_terrain, measure
+from hillfold.denclue.summary import MOST_CELLS, PARTIAL_FACTOR, USUAL_CELLS, Summary, cell_budget, finer_resolution
+from hillfold.denclue.terrain import GRAPH_NEIGHBOURS, Climbed, Field, climb, make_terrain, measure
 from hillfold.errors import InputError
 from hillfold.pipelines.execute import Job
-from hillfold.pipelines.graph import Ref
 from hillfold.pipelines.ingest import Rows, Source
 from hillfold.pipelines.plan import Step
 from hillfold.pipelines.rowwise import label_rows
@@ -64,7 +63,7 @@ def clustering_job(source: Source, settings: Settings, rules: Rules) -> Job:
 
 def _steps(source: Source, settings: Settings) -> list[Step]:
     adaptive, width = settings.bandwidth == "auto", source.schema.n_columns + 1
-    cells = cell_budget(source.n_rows) if adaptive else MOST_CELLS if width <= 4 else USUAL_CELLS
+    cells = cell_budget(source.n_rows) if adaptive else 2 * MOST_CELLS if width <= 4 else USUAL_CELLS
     cells = source.n_rows if settings.exact else min(cells, source.n_rows)
     cell_bytes = 8 * (min(width, MOST_COMPONENTS + 2) if adaptive else width)
     partial_bytes = min(PARTIAL_FACTOR * cells, source.n_rows) * cell_bytes
@@ -82,7 +81,7 @@ def _steps(source: Source, settings: Settings) -> list[Step]:
         Step("merge", merges, 4 * merged_bytes, merges * partial_bytes),
         Step("density", chunks, graph_bytes),
         Step("climb", chunks, graph_bytes, cells * cell_bytes),
-        Step("label", source.n_blocks, 4 * source.block_bytes, 8 * source.n_rows),
+        Step("label", source.n_blocks, 4 * source.block_bytes, 4 * source.n_rows),
     ]
 
 
@@ -93,30 +92,34 @@ def _chunks(n_points: int) -> list[tuple[int, int]]:
 
 def cluster_rows(run: Run, rows: Rows, settings: Settings, rules: Rules) -> Fitted:
     (setup,) = run.compute([run.add(PREPARE, (0,), run.share(rows.surveys), settings)])
-    (field,) = run.compute([run.add(INDEX, (0,), _summarise(run, rows, setup), setup, settings)])
+    field = _summarise(run, rows, setup, settings)
+    if finer := finer_resolution(field.tree, setup.resolution, setup.n_rows):
+        field = _summarise(run, rows, setup._replace(resolution=finer), settings)
     shared, chunks = run.share(field), _chunks(len(field.points))
     cost = FEWEST_CHUNK_POINTS * SEARCH_SECONDS * field.points.shape[1]
     patches = [run.add(DENSITY, (i,), shared, *c, seconds=cost) for i, c in enumerate(chunks)]
     terrain = run.add(TERRAIN, (0,), shared, patches)
-    if not setup.bandwidth:
+    if not field.bandwidth:
         cost = FEWEST_CHUNK_POINTS * STEP_SECONDS
     elif settings.exact:
         cost = FEWEST_CHUNK_POINTS * EXACT_CLIMB_SECONDS
     climbs = [run.add(CLIMB, (i,), shared, terrain, *c, seconds=cost) for i, c in enumerate(chunks)]
     hills = run.add(LINK, (0,), shared, terrain, climbs)
     (selected,) = run.compute([run.add(SELECT, (0,), hills, shared, setup, rules)])
-    labels = label_rows(run, rows, predict_labels, selected[2], np.int64)
+    labels = label_rows(run, rows, predict_labels, selected[2], np.int32)
     return Fitted(setup, *selected, labels, run.timings())
 
 
-def _summarise(run: Run, rows: Rows, setup: Setup) -> Ref:
-    shared = run.share(setup)
-    parts = [run.add(SUMMARISE, (i,), block, shared) for i, block in enumerate(rows.blocks)]
+def _summarise(run: Run, rows: Rows, setup: Setup, settings: Settings) -> Field:
+    shared, cells = run.share(setup), setup.resolution.cells
+    parts = [run.add(SUMMARISE, (cells, i), block, shared) for i, block in enumerate(rows.blocks)]
     level = 0
     while len(parts) > FAN_IN:
         parts = [
-            run.add(MERGE, (level, start), parts[start : start + FAN_IN], shared)
+            run.add(MERGE, (cells, level, start), parts[start : start + FAN_IN], shared)
             for start in range(0, len(parts), FAN_IN)
         ]
         level += 1
-    return run.add(FINISH, (0,), parts, shared)
+    summary = run.add(FINISH, (cells,), parts, shared)
+    field: Field = run.compute([run.add(INDEX, (cells,), summary, shared, settings)])[0]
+    return field

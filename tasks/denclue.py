@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hillfold.arrays import Array
-from hillfold.denclue.bandwidth import paper_bandwidth, sgd_bandwidth
+from hillfold.denclue.bandwidth import few_values_bandwidth, paper_bandwidth, sgd_bandwidth
 from hillfold.denclue.model import Clusters, Hills, Rules, cut, make_hills
 from hillfold.denclue.predictor import Predictor, fit_predictor
 from hillfold.denclue.space import Space, column_spreads, embed, fit_space, place, usable_rows
@@ -117,6 +117,8 @@ def finish_summary(parts: Sequence[Summary], setup: Setup) -> Summary:
 
 
 def index_summary(summary: Summary, setup: Setup, settings: Settings) -> Field:
+    if not setup.bandwidth and (bandwidth := few_values_bandwidth(*summary)):
+        return make_field(summary, bandwidth, settings.exact)
     unit = observation_weight(summary, setup.n_rows)
     return make_field(summary, setup.bandwidth, settings.exact, unit)
 

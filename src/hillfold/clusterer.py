@@ -69,6 +69,7 @@ class DENCLUE(ClusterMixin, Estimator):  # type: ignore[misc]
     ----------
     labels_ : each row's cluster, from 0 for the largest; -1 is noise. Lazy for lazy input.
     n_clusters_ : the number of clusters.
+    classes_ : the cluster of each column of `predict_proba`.
     attractors_ : each cluster's highest peak, in the input's coordinates.
     cluster_sizes_ : each cluster's weight; an estimate if the rows were summarised.
     bandwidth_ : the bandwidth, or the median one for "auto".
@@ -124,7 +125,7 @@ class DENCLUE(ClusterMixin, Estimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Any:
         """Each row's cluster, or -1 for noise."""
-        return self._map_rows(predict_labels, self._new_rows(X), self._predictor, np.int64)
+        return self._map_rows(predict_labels, self._new_rows(X), self._predictor, np.int32)
 
     def predict_proba(self, X: Any) -> Any:
         """A column for each cluster, with its share of the density at each row.
@@ -153,7 +154,7 @@ class DENCLUE(ClusterMixin, Estimator):  # type: ignore[misc]
         self._describe(hills, clusters, predictor)
         self.__dict__.pop("labels_", None)
         if rows is not None:
-            self.labels_ = self._map_rows(predict_labels, rows, predictor, np.int64)
+            self.labels_ = self._map_rows(predict_labels, rows, predictor, np.int32)
         return self
 
     def __sklearn_tags__(self) -> Any:
@@ -165,6 +166,7 @@ class DENCLUE(ClusterMixin, Estimator):  # type: ignore[misc]
         self._hills, self._clusters, self._predictor = hills, clusters, predictor
         space = predictor.space
         self.n_clusters_ = predictor.n_clusters
+        self.classes_ = np.arange(self.n_clusters_)
         self.attractors_ = to_input(clusters.attractors, space)
         self.cluster_sizes_ = np.bincount(clusters.labels + 1, hills.weights)[1:]
         self.bandwidth_ = float(np.median(hills.bandwidths))

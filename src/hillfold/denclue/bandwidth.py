@@ -1,9 +1,9 @@
 """One bandwidth for all points, learnt by stochastic gradient descent."""
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from hillfold.arrays import Array
+from hillfold.denclue.kdtree import build_tree, nearest
 from hillfold.errors import InputError
 
 NEIGHBOURS, STEPS, BATCH = 256, 200, 64
@@ -12,6 +12,18 @@ MOMENTUM, SCALE_MOMENTUM = 0.8, 0.95
 # The bandwidth that best rebuilds points follows their noise; clusters show at about twice it.
 WIDENING = 2.0
 PAPER_START, PAPER_STEPS = 1.0, 20_000
+# With fewer distinct rows, this often repeated, the counts say more than the spacing.
+FEW_VALUES, MANY_REPEATS = 20, 4
+
+
+def few_values_bandwidth(points: Array, weights: Array) -> float:
+    """A bandwidth for a table of few values with many repeats; 0 for any other table."""
+    if not 1 < len(points) < FEW_VALUES or weights.mean() < MANY_REPEATS:
+        return 0.0
+    gaps = nearest(build_tree(points), points, 2)[1][:, 1]
+    # Kernels of half a step smooth over a lattice, and those of a quarter keep values apart.
+    is_lattice = np.isclose(gaps, gaps.min(), atol=0).sum() > 4
+    return float(gaps.min() / (2 if is_lattice else 4))
 
 
 def sgd_bandwidth(points: Array, seed: int) -> float:
@@ -22,7 +34,7 @@ def sgd_bandwidth(points: Array, seed: int) -> float:
     if len(points) < 2:
         return 1.0
     rng = np.random.default_rng(seed)
-    distances, found = KDTree(points).query(points, min(NEIGHBOURS + 1, len(points)))
+    found, distances = nearest(build_tree(points), points, min(NEIGHBOURS + 1, len(points)))
     distances, found = distances[:, 1:], found[:, 1:]
     log_h = np.log(np.median(distances[:, :5][:, -1]))
     mean = square = 0.0

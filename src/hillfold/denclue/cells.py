@@ -39,23 +39,24 @@ def _roundest_between(low: float, high: float) -> float:
 
 @exact_kernel
 def split_cells(
-    points: Array, weights: Array, max_cells: int, min_side: float, max_weight: float
+    points: Array, weights: Array, max_cells: int, min_side: float
 ) -> tuple[Array, Array]:
     """Keep halving the cell with the largest weight x side². Cell c is order[ends[c]:ends[c + 1]].
 
-    That is the cell's quantisation error, so dense regions are thinned and sparse ones kept.
-    Cells over `max_weight` go first, so that tight groups keep their detail beside wide ones.
+    That is the cell's quantisation error, so dense regions are thinned and sparse ones kept. The
+    side is judged by the number of cuts so far, so a tight group in a void keeps its detail.
     Equal rows always share a cell; with room enough, each distinct row has its own.
     """
+    shrink = 0.25 ** (1 / points.shape[1])
     count = len(points)
     order, spare = np.arange(count), np.empty(count, np.int64)
     is_end = np.zeros(count + 1, np.bool_)
     is_end[0] = is_end[count] = True
     axis, low, high = _widest_side(points, order)
-    queue = [(-1.0, 0, count, axis, low, high)]
+    queue = [(-1.0, 0, count, axis, low, high, 1.0)]
     cells = 1
     while queue and cells < max_cells:
-        _, start, stop, axis, low, high = heapq.heappop(queue)
+        _, start, stop, axis, low, high, area = heapq.heappop(queue)
         if high - low <= min_side:
             continue
         cut = _roundest_between(low, high)
@@ -76,22 +77,24 @@ def split_cells(
                 weight = 0.0
                 for position in range(first, last):
                     weight += weights[order[position]]
-                error = np.inf if weight > max_weight else weight * (high - low) ** 2
-                heapq.heappush(queue, (-error, first, last, axis, low, high))
+                cell = (-weight * area, first, last, axis, low, high, area * shrink)
+                heapq.heappush(queue, cell)
     return order, np.flatnonzero(is_end)
 
 
 @exact_kernel
-def pool_on_grid(points: Array, weights: Array, step: float, max_cells: int) -> Array:
-    """Pool rows of up to three columns on a grid. Each row of the result is (centroid, weight).
+def pool_on_grid(
+    points: Array, weights: Array, step: float, max_cells: int
+) -> tuple[Array, Array]:
+    """Pool rows of up to three columns on a grid. Gives each row's cell, and the cells' sums.
 
-    Gives no rows if more than `max_cells` cells are occupied.
+    A cell's row holds its position (3), and its sums of weight, of weight x offset (3) and of
+    weight x offset², all in steps. There are none if more than `max_cells` are occupied.
     """
     width, per_step = points.shape[1], 1 / step
     bits = math.ceil(math.log2(2 * max_cells))
-    slots = np.full(1 << bits, -1, np.int32)
-    cells = np.empty((max_cells, 7))  # Grid position, weight, and weighted offset from position.
-    count = 0
+    slots, homes = np.full(1 << bits, -1, np.int32), np.empty(len(points), np.int32)
+    cells, count = np.empty((max_cells, 8)), 0
     for row in range(len(points)):
         x = points[row, 0] * per_step
         y = points[row, 1] * per_step if width > 1 else 0.0
@@ -100,26 +103,21 @@ def pool_on_grid(points: Array, weights: Array, step: float, max_cells: int) -> 
         key = (np.int64(i) * _MIXER + np.int64(j)) * _MIXER + np.int64(k)
         slot = ((key ^ (key >> 32)) * _MIXER >> (64 - bits)) & (len(slots) - 1)
         cell = slots[slot]
-        while cell >= 0 and not (
-            cells[cell, 0] == i and cells[cell, 1] == j and cells[cell, 2] == k
-        ):
+        while cell >= 0 and (cells[cell, 0] != i or cells[cell, 1] != j or cells[cell, 2] != k):
             slot = (slot + 1) & (len(slots) - 1)
             cell = slots[slot]
         if cell < 0:
             if count == max_cells:
-                return np.empty((0, width + 1))
+                return homes, cells[:0]
             cell = slots[slot] = count
             cells[cell, 0], cells[cell, 1], cells[cell, 2] = i, j, k
-            cells[cell, 3] = cells[cell, 4] = cells[cell, 5] = cells[cell, 6] = 0.0
+            for column in range(3, 8):
+                cells[cell, column] = 0.0
             count += 1
-        weight = weights[row]
+        x, y, z, weight, homes[row] = x - i, y - j, z - k, weights[row], cell
         cells[cell, 3] += weight
-        cells[cell, 4] += weight * (x - i)
-        cells[cell, 5] += weight * (y - j)
-        cells[cell, 6] += weight * (z - k)
-    pooled = np.empty((count, width + 1))
-    for cell in range(count):
-        for axis in range(width):
-            pooled[cell, axis] = (cells[cell, axis] + cells[cell, 4 + axis] / cells[cell, 3]) * step
-        pooled[cell, width] = cells[cell, 3]
-    return pooled
+        cells[cell, 4] += weight * x
+        cells[cell, 5] += weight * y
+        cells[cell, 6] += weight * z
+        cells[cell, 7] += weight * (x * x + y * y + z * z)
+    return homes, cells[:count]

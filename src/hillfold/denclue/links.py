@@ -19,11 +19,15 @@ CHASM = 10.0
 
 
 class Links(NamedTuple):
-    """Pairs of basins that connect all of them. `volumes` is each basin's total flow."""
+    """Pairs of basins that connect all of them. `volumes` is each basin's total flow.
+
+    A border's saddle is its highest log density, and its level the mean, weighted by flow.
+    """
 
     pairs: Array
     flows: Array
     saddles: Array
+    levels: Array
     volumes: Array
 
 
@@ -35,21 +39,22 @@ def emphasis(terrain: Terrain) -> Array:
 
 def link_basins(field: Field, terrain: Terrain, basins: Array, tops: Array) -> Links:
     count, weights, heights = len(tops), emphasis(terrain), terrain.heights
-    flows = terrain.affinities * np.minimum(weights[:, None], weights[terrain.neighbours])
-    reached = basins[terrain.neighbours]
+    flows = terrain.affinities * np.minimum(weights[:, None], weights.take(terrain.neighbours))
+    reached = basins.take(terrain.neighbours)
     volumes = np.bincount(basins, flows.sum(axis=1), count)
     volumes += np.bincount(reached.ravel(), flows.ravel(), count)
 
     edges = np.flatnonzero(reached != basins[:, None])
     near, far = edges // reached.shape[1], terrain.neighbours.take(edges)
     dips = np.minimum(np.log(terrain.affinities.take(edges) / FIRM_AFFINITY), 0)
-    levels = np.minimum(heights[near], heights[far]) + DIP_SHARE * dips
+    lower_ends = np.minimum(heights[near], heights[far])
+    passes = lower_ends + DIP_SHARE * dips
     sides = basins[near], basins[far]
     keys, link = np.unique(np.minimum(*sides) * count + np.maximum(*sides), return_inverse=True)
     pairs = np.stack(np.divmod(keys, count), axis=1)
     saddles, crossing = np.full(len(keys), -np.inf), np.zeros(len(keys), np.int64)
-    np.maximum.at(saddles, link, levels)
-    highest = np.flatnonzero(levels == saddles[link])
+    np.maximum.at(saddles, link, passes)
+    highest = np.flatnonzero(passes == saddles[link])
     np.maximum.at(crossing, link[highest], highest)
 
     bridges, lengths = _bridges(field.points[tops], join_in_order(count, pairs)[0])
@@ -60,8 +65,10 @@ def link_basins(field: Field, terrain: Terrain, basins: Array, tops: Array) -> L
         saddles = _lowest_between(field, heights, ends)
     # Far weaker than any real flow, and weaker with distance, so the nearest groups join first.
     trickles = 1e-9 * flows.min() * (lengths.min(initial=np.inf) / lengths) ** 8
-    totals = np.concatenate([np.bincount(link, flows.take(edges), len(keys)), trickles])
-    return Links(np.concatenate([pairs, bridges]), totals, saddles, volumes)
+    totals = np.bincount(link, flows.take(edges), len(keys))
+    levels = np.bincount(link, flows.take(edges) * lower_ends, len(keys)) / totals
+    totals, levels = np.append(totals, trickles), np.append(levels, saddles[len(keys) :])
+    return Links(np.concatenate([pairs, bridges]), totals, saddles, levels, volumes)
 
 
 def _bridges(peaks: Array, roots: Array) -> tuple[Array, Array]:

@@ -99,24 +99,24 @@ def sum_upwards(children: Array, leaves: Array) -> Array:
 
 @exact_kernel
 def borders(
-    children: Array, conductances: Array, pairs: Array, flows: Array, saddles: Array
-) -> tuple[Array, Array, Array]:
-    """Each node's flow to all others, its highest saddle, and its lowest inner conductance."""
+    children: Array, conductances: Array, pairs: Array, crossings: Array
+) -> tuple[Array, Array]:
+    """Each node's sum of `crossings` over the pairs that leave it, and its weakest inner join."""
     count = len(children) + 1
     parents, bottlenecks = np.full(2 * count - 1, -1), np.full(2 * count - 1, np.inf)
     for join in range(count - 1):
         left, right = children[join, 0], children[join, 1]
         parents[left] = parents[right] = count + join
         bottlenecks[count + join] = min(conductances[join], bottlenecks[left], bottlenecks[right])
-    outflows, passes = np.zeros(len(parents)), np.full(len(parents), -np.inf)
+    outward = np.zeros((len(parents), crossings.shape[1]))
     for link in range(len(pairs)):
         node, other = pairs[link, 0], pairs[link, 1]
         while node != other:
             node, other = min(node, other), max(node, other)
-            outflows[node] += flows[link]
-            passes[node] = max(passes[node], saddles[link])
+            for column in range(crossings.shape[1]):
+                outward[node, column] += crossings[link, column]
             node = parents[node]
-    return outflows, passes, bottlenecks
+    return outward, bottlenecks
 
 
 @exact_kernel

@@ -9,7 +9,7 @@ from hillfold.denclue.density import ROUGH, climb_to_attractors, make_density
 from hillfold.denclue.kdtree import KDTree
 from hillfold.denclue.links import link_basins
 from hillfold.denclue.merging import join_in_order
-from hillfold.denclue.noise import NOISE, background, outliers, reaches
+from hillfold.denclue.noise import NOISE, find_noise, reaches
 from hillfold.denclue.selection import merge_by_isolation, merge_by_significance
 from hillfold.denclue.terrain import Field, Terrain
 from hillfold.errors import InputError
@@ -30,7 +30,7 @@ class Hills(NamedTuple):
     reaches: Array
     heights: Array
     basins: Array
-    is_outlier: Array
+    is_noise: Array
     pairs: Array
     saddles: Array
     strengths: Array
@@ -70,7 +70,9 @@ def make_hills(field: Field, terrain: Terrain, basins: Array, tops: Array) -> Hi
     else:
         skeleton = merge_by_isolation(field, terrain, basins, links)
     per_point = terrain.bandwidths, reaches(terrain), terrain.heights, basins
-    return Hills(field.points, field.weights, *per_point, outliers(field, terrain), *skeleton)
+    groups = join_in_order(len(tops), skeleton.pairs[skeleton.strengths <= 0])[0]
+    is_noise = find_noise(field, terrain, groups[basins])
+    return Hills(field.points, field.weights, *per_point, is_noise, *skeleton)
 
 
 def cut(hills: Hills, tree: KDTree, rules: Rules, n_clusters: int | None = None) -> Clusters:
@@ -122,9 +124,9 @@ def _partition(hills: Hills, is_cut: Array, rules: Rules) -> tuple[Array, Array]
     members = groups[hills.basins]
     if not rules.noise:
         return members, np.zeros(len(members), bool)
-    is_noise = hills.is_outlier | (sizes[members] < rules.min_cluster_size)
+    is_noise = hills.is_noise | (sizes[members] < rules.min_cluster_size)
     is_noise |= np.exp(peaks - peaks[0])[hills.basins] < rules.min_density
-    return members, is_noise | background(hills.heights, hills.weights, hills.bandwidths, members)
+    return members, is_noise
 
 
 def _peaks(hills: Hills) -> Array:

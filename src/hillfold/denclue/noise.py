@@ -3,30 +3,95 @@
 import numpy as np
 
 from hillfold.arrays import Array
+from hillfold.denclue.kdtree import build_tree, nearest
+from hillfold.denclue.summary import GRID_DIMENSIONS
 from hillfold.denclue.terrain import Field, Terrain
 
 NOISE = -1
 # A row this many bandwidths from the nearest point has nothing to do with it.
-REACH = 12.0
-GIVEN_REACH = 5.0
+REACH = 6.0
+# Noise is judged on this few neighbours, to place the edges of clusters sharply.
+NEIGHBOURS = 6
+# Depths below a cluster's median log density at which noise may begin. Past the last it always has.
+DEPTHS = np.arange(1.5, 6.1, 0.25)
+# Past any depth, a Gaussian has at most 1.54 times the weight of the shoulder before it.
+# A tail is noise if it has more than this ratio, by that many standard errors.
+SHOULDER, HEAVY_TAIL, SIGNIFICANCE = 0.5, 1.7, 0.8
+# The background is probed at this many places, and measured at the emptier share of them.
+PROBES, EMPTIER = 600, 0.4
+# A probe is in a void if the ball up to its nearest point is over half of that up to its last
+# neighbour. In an even scatter 3% of probes are, and beyond the tails of clusters most are.
+VOID, MOST_VOIDS = 0.5, 0.2
+# A group within this log density of the background is part of it, if another is that far above.
+AT_BACKGROUND, ABOVE_BACKGROUND = 1.0, 3.0
+# An axis along which the data spread less than this, relative to the widest, is ignored.
+FLAT = 0.02
 
 
 def reaches(terrain: Terrain) -> Array:
     """How far from each point a row still takes its label."""
-    return np.asarray(REACH * np.maximum(terrain.bandwidths, terrain.distances[:, 0] / 4))
+    return np.asarray(REACH * np.maximum(terrain.bandwidths, terrain.distances[:, 0] / 2))
 
 
-def outliers(field: Field, terrain: Terrain) -> Array:
-    """Points far more thinly spread than most of their neighbours."""
+def find_noise(field: Field, terrain: Terrain, members: Array) -> Array:
+    """Which points are outliers or background, given the group of each."""
+    if len(members) <= NEIGHBOURS:
+        return np.zeros(len(members), bool)
+    neighbours, near = terrain.neighbours[:, :NEIGHBOURS], terrain.distances[:, :NEIGHBOURS]
+    # As if in two dimensions, where a Gaussian's tail is heaviest on this scale.
+    heights = _log_density(field.weights, neighbours, near, min(field.points.shape[1], 2))
+    depths = _group_medians(heights, field.weights, members) - heights
+    is_noise = depths > _noise_depth(depths, field.weights / field.unit)
     if field.bandwidth:
-        return (
-            (terrain.distances[:, 0] > GIVEN_REACH * field.bandwidth)
-            & (field.weights < 2 * field.unit)
-            & (len(field.points) > 1)
-        )
-    thinner = terrain.bandwidths[:, None] > REACH * terrain.bandwidths[terrain.neighbours]
-    return np.asarray(thinner.mean(axis=1) > 0.5)
+        is_noise |= (near[:, 0] > REACH * field.bandwidth) & (field.weights < 2 * field.unit)
+    if members.any() and (background := _background(field, depths > DEPTHS[-1])):
+        level, width = background
+        heights = _log_density(field.weights, neighbours, near, width)
+        typical = _group_medians(heights, field.weights, members)
+        if typical.max() > level + ABOVE_BACKGROUND:
+            is_noise |= typical < level + AT_BACKGROUND
+    return np.asarray(is_noise)
 
 
-def background(heights: Array, weights: Array, bandwidths: Array, members: Array) -> Array:
-    return np.zeros(len(heights), bool)
+def _noise_depth(depths: Array, counts: Array) -> float:
+    """The first depth past which there is more than the tails of clusters can explain."""
+    past = (depths > DEPTHS[:, None]) @ counts
+    before = (depths > DEPTHS[:, None] - SHOULDER) @ counts - past
+    heavy = past - HEAVY_TAIL * before > SIGNIFICANCE * np.sqrt(past + HEAVY_TAIL**2 * before)
+    return float(DEPTHS[heavy.argmax() if heavy.any() else -1])
+
+
+def _background(field: Field, is_outlier: Array) -> tuple[float, int] | None:
+    """The log density and dimension of an even scatter that fills the data's box, if any does."""
+    points, weights = field.points[~is_outlier], field.weights[~is_outlier]
+    if len(points) <= NEIGHBOURS:
+        return None
+    centred = points - points.mean(axis=0)
+    variances, axes = np.linalg.eigh(centred.T @ centred)
+    spread_out = variances > FLAT**2 * variances[-1]
+    if not spread_out.all():
+        points = centred @ axes[:, spread_out]
+    width = points.shape[1]
+    if not 0 < width <= GRID_DIMENSIONS:
+        return None
+    tree = field.tree if points.shape == field.points.shape else build_tree(points)
+    low, high = points.min(axis=0), points.max(axis=0)
+    probes = low + (high - low) * np.random.default_rng(0).uniform(0.05, 0.95, (PROBES, width))
+    found, distances = nearest(tree, probes, NEIGHBOURS)
+    heights = _log_density(weights, found, distances, width)
+    emptier = np.argsort(heights)[: int(EMPTIER * PROBES)]
+    voids = (distances[emptier, 0] / distances[emptier, -1]) ** width > VOID
+    return (float(np.median(heights[emptier])), width) if voids.mean() < MOST_VOIDS else None
+
+
+def _log_density(weights: Array, neighbours: Array, distances: Array, width: int) -> Array:
+    log_weights = np.log(weights).take(neighbours).mean(axis=1)
+    return np.asarray(log_weights - width / 2 * np.log((distances**2).mean(axis=1)))
+
+
+def _group_medians(values: Array, weights: Array, members: Array) -> Array:
+    """For each point, the weighted median of the values in its group."""
+    order = np.lexsort((values, members))
+    totals = np.bincount(members, weights)
+    middles = np.searchsorted(np.cumsum(weights[order]), np.cumsum(totals) - totals / 2)
+    return np.asarray(values[order[np.minimum(middles, len(order) - 1)]][members])

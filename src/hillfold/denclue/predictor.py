@@ -80,7 +80,8 @@ def _for_usable_rows(
 
 def _search(points: Array, predictor: Predictor) -> Array:
     found, distances = (part[:, 0] for part in nearest(predictor.density.tree, points, 1))
-    return np.where(distances <= predictor.reaches[found], predictor.labels[found], NOISE)
+    in_reach = distances <= predictor.reaches[found]
+    return np.where(in_reach, predictor.labels[found], NOISE).astype(np.int32)
 
 
 def _labels(points: Array, predictor: Predictor) -> Array:

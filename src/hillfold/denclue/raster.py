@@ -59,7 +59,7 @@ def look_up(raster: Raster, points: Array) -> Array:
 
 @exact_kernel
 def _look_up(points: Array, origin: Array, per_step: Array, cells: Array, side: int) -> Array:
-    labels = np.empty(len(points), np.int64)
+    labels = np.empty(len(points), np.int32)
     for row in range(len(points)):
         cell, inside = 0, True
         for axis in range(points.shape[1]):

@@ -11,7 +11,7 @@ from hillfold.denclue.space import Space
 
 _TYPES = {
     **dict.fromkeys(["basins", "pairs", "labels"], np.int64),
-    "is_outlier": np.bool_,
+    "is_noise": np.bool_,
     "cells": np.int32,
 }
 

@@ -15,7 +15,30 @@ from hillfold.denclue.merging import (
 )
 from hillfold.denclue.terrain import Field, Terrain
 
-FEWEST_POINTS = 5
+# A group's isolation is ln(inner conductance^INNER / outer conductance) plus the terms below. Their
+# weights were fitted together on generated and public sets; docs/methods/denclue.md has the method.
+INNER = 1.45
+# For the depth of its border below its inside, per dimension.
+DEPTH = 2.7
+# A sparse cluster beside a dense one has no valley, only a step up at its border.
+STEP = 2.1
+# Chance gaps are wider in fewer dimensions, and chance clumps are small.
+THINNESS, SMALLNESS = 0.9, 11.5
+# A piece of a band is long, and a blob is round.
+ELONGATION = 0.7
+OFFSET = -0.9
+# Isolation saturates at this, so that a very wide gap cannot hide the structure beside it.
+MOST_ISOLATION = 12.0
+# Clusters must be worth more than this in all, or the answer is one cluster.
+ONE_CLUSTER = 1.0
+# Unless a minority is this isolated: beside one huge cluster, a small one is worth little.
+CLEAR_ISOLATION = 6.0
+# Ranges beyond which a measure says no more: a single basin has the highest inner conductance.
+INNER_RANGE, MOST_DEPTH, LEAST_OUTFLOW = (6e-6, 0.27), 3.0, 3e-4
+FEWEST_POINTS, CLEARLY_LARGER = 5, 1.4
+
+# At one bandwidth, a peak must rise this many standard errors above its saddle, and more when the
+# data have room for many chance peaks.
 SIGNIFICANCE, PER_LOG_TRIAL = 0.8, 0.3
 
 
@@ -27,41 +50,92 @@ class Skeleton(NamedTuple):
     strengths: Array
 
 
+class Groups(NamedTuple):
+    """Measures of each node of the tree of basins."""
+
+    share: Array
+    count: Array
+    inner: Array
+    outer: Array
+    depth: Array
+    step: Array
+    flatness: Array
+    elongation: Array
+
+
 def merge_by_isolation(field: Field, terrain: Terrain, basins: Array, links: Links) -> Skeleton:
+    """Join basins by conductance, and keep the groups that are hardest to leave and to split.
+
+    A random walk crosses a cluster long before it leaves it, whatever the cluster's shape. It
+    leaves a piece of a cluster about as soon as it crosses it.
+    """
     chosen, conductances = join_by_conductance(links.pairs, links.flows, links.volumes)
     children = join_in_order(len(links.volumes), links.pairs[chosen])[2]
-    outflows, passes, bottlenecks = borders(children, conductances, *links[:3])
-    weights, heights, w = emphasis(terrain), terrain.heights, terrain.affinities
-    smooth = heights
-    for _ in range(2):
-        smooth = (smooth + (w * smooth[terrain.neighbours]).sum(axis=1)) / (1 + w.sum(axis=1))
-    columns = [
-        field.weights,
-        np.ones(len(basins)),
-        terrain.flatness,
-        weights,
-        weights * heights,
-        (heights - smooth) ** 2,
-    ]
-    leaves = np.stack([links.volumes, *(np.bincount(basins, c) for c in columns)], axis=1)
-    volume, mass, count, flatness, weight, height, rough = sum_upwards(children, leaves).T
-    share = mass / mass[-1]
-    depth = np.clip(height / weight - passes, -1, 3) / max(terrain.dimension, 2)
-    inner = np.clip(np.log(bottlenecks + 1e-12), -12, -1.3)
-    s = -np.log(outflows / volume + 0.015 / count) + 1.3 * (inner + 3) + 2.5 * (depth - 0.4) - 3.7
-    s += (
-        -1.7 * np.log(2 * flatness / count + 1e-3)
-        - 10 * (count**-0.5 - 0.1)
-        - 0.4 * (np.log(rough / count + 1e-4) + 4)
-    )
-    values = (
-        share * -np.log(share) * 6 * (1 - np.exp(-np.maximum(s, 0) / 6)) * (count >= FEWEST_POINTS)
-    )
-    values[-1] = 0.9
+    groups = _measure_groups(field, terrain, basins, links, children, conductances)
+    # A group is worth its share of the entropy of the partition, times its isolation.
+    isolation = _isolation(groups)
+    values = -groups.share * np.log(groups.share) * isolation
+    values[-1] = 0 if (isolation[groups.share < 0.5] > CLEAR_ISOLATION).any() else ONE_CLUSTER
     undone = best_partition(children, values)
-    doubt = np.log(conductances + 1e-300) - np.log(share[children].min(axis=1))
-    strengths = np.where(undone, 1 + np.arange(len(undone)), -np.logaddexp(0, doubt) - 1e-9)
+    # Of the other joins, those with little flow between large groups are the next to undo.
+    weakness = conductances / groups.share[children].min(axis=1) + np.finfo(float).tiny
+    strengths = np.where(undone, 1 + np.arange(len(undone)), -weakness)
     return Skeleton(links.pairs[chosen], links.saddles[chosen], strengths)
+
+
+def _isolation(groups: Groups) -> Array:
+    score = (
+        INNER * np.log(np.clip(groups.inner, *INNER_RANGE))
+        - np.log(groups.outer + LEAST_OUTFLOW / groups.count)
+        + DEPTH * groups.depth
+        + STEP * groups.step
+        - THINNESS * np.log(groups.flatness)
+        - SMALLNESS / np.sqrt(groups.count)
+        - ELONGATION * np.log(groups.elongation)
+        + OFFSET
+    )
+    score = np.where(groups.count >= FEWEST_POINTS, np.maximum(score, 0), 0)
+    return -MOST_ISOLATION * np.expm1(-score / MOST_ISOLATION)
+
+
+def _measure_groups(
+    field: Field, terrain: Terrain, basins: Array, links: Links, children: Array, joins: Array
+) -> Groups:
+    def totals(*columns: Array) -> Array:
+        leaves = np.stack([np.bincount(basins, column) for column in columns], axis=1)
+        return sum_upwards(children, leaves).T
+
+    weights, points = emphasis(terrain), field.points - field.points[terrain.ranks.argmax()]
+    points /= np.abs(points).max() or 1
+    mass, count, flatness, weight, height = totals(
+        field.weights, np.ones(len(basins)), terrain.flatness, weights, weights * terrain.heights
+    )
+    means = totals(*(weights * points.T)) / weight
+    products = totals(*(weights * a * b for a in points.T for b in points.T)) / weight
+    covariances = products.reshape(len(means), *means.shape) - means[:, None] * means
+    elongation = (covariances**2).sum(axis=(0, 1)) / (covariances.trace() ** 2 + 1e-300)
+
+    crossings = np.stack([links.flows, links.flows * links.levels], axis=1)
+    outward, inner = borders(children, joins, links.pairs, crossings)
+    outflow, level = outward[:, 0], outward[:, 1] / (outward[:, 0] + 1e-300)
+    volume = sum_upwards(children, links.volumes[:, None].copy())[:, 0]
+    height, dimension = height / weight, max(terrain.dimension, 2)
+    depth = np.minimum(height - level, MOST_DEPTH) / dimension
+    step = np.maximum(height[_surroundings(children, count)] - height, 0) / dimension
+    # Rounding, as on a lattice, can suggest more dimensions than there are.
+    flatness = np.maximum(flatness / count, 0.5 / len(means))
+    elongation = np.clip(elongation, 1 / len(means), 1)
+    return Groups(mass / mass[-1], count, inner, outflow / volume, depth, step, flatness, elongation)
+
+
+def _surroundings(children: Array, counts: Array) -> Array:
+    """For each node, the first ancestor that is clearly larger than the node below it."""
+    parents = np.full(len(counts), len(counts) - 1)
+    parents[children] = np.arange(len(children) + 1, len(counts))[:, None]
+    above, settled = parents, counts[parents] >= CLEARLY_LARGER * counts
+    while not np.array_equal(further := np.where(settled, above, above[above]), above):
+        above, settled = further, settled | settled[above]
+    return above
 
 
 def merge_by_significance(field: Field, terrain: Terrain, tops: Array, links: Links) -> Skeleton:

@@ -8,15 +8,19 @@ import numpy as np
 
 from hillfold.arrays import Array
 from hillfold.denclue.cells import pool_on_grid, split_cells
+from hillfold.denclue.kdtree import KDTree, nearest
 
 # Enough for a few hundred clusters, and clustered in a few hundredths of a second.
 USUAL_CELLS = 6_500
 # Tables of millions of rows earn more cells, as reading them takes longer than clustering those.
-ROWS_PER_CELL, MOST_CELLS = 256, 32_768
+ROWS_PER_CELL, MOST_CELLS = 256, 16_384
+# If the clusters turn out to have fewer cells than this, the summary is made finer.
+ISLAND_CELLS, FINEST_CELLS = 24, 40_000
 # Partial summaries are finer than the final one, so that few of their cells straddle its cells.
 PARTIAL_FACTOR = 4
-# No cell outweighs the mean cell by more than this, however small it is.
-HEAVIEST_CELL = 6
+# Rows are pooled only where a tile of this many steps has that many occupied cells. Elsewhere they
+# may be a small, tight cluster, which needs its detail.
+TILE_STEPS, CROWDED_TILE = 16.0, 16
 # In more dimensions, rows seldom share a cell of a grid.
 GRID_DIMENSIONS = 3
 # Centroids of cells this many bandwidths wide change the density by about 1%.
@@ -47,16 +51,16 @@ def choose_resolution(sample: Summary, n_rows: int, bandwidth: float) -> Resolut
         return Resolution(cells)
     if bandwidth:
         side = _power_of_two_below(CELL_BANDWIDTHS * bandwidth)
-        return Resolution(MOST_CELLS, side, side)
+        return Resolution(2 * MOST_CELLS, side, side)
     # The sample is too small to show the finest cells, so scale down those of a coarser summary.
     coarse = max(len(sample.points) // 16, 1)
-    order, ends = _split(sample, Resolution(coarse))
+    order, ends = split_cells(*sample, coarse, 0.0)
     ordered = sample.points[order]
     sides = np.maximum.reduceat(ordered, ends[:-1]) - np.minimum.reduceat(ordered, ends[:-1])
     sides = sides.max(axis=1)
     if not sides.any():
         return Resolution(cells)
-    finest = np.quantile(sides[sides > 0], 0.02) * (coarse / cells) ** (1 / width)
+    finest = np.quantile(sides[sides > 0], 0.1) * (coarse / cells) ** (1 / width)
     return Resolution(cells, step=_power_of_two_below(2 * finest))
 
 
@@ -96,22 +100,43 @@ def observation_weight(summary: Summary, n_rows: int) -> float:
     return float(summary.weights.sum() / n_rows)
 
 
+def finer_resolution(tree: KDTree, resolution: Resolution, n_rows: int) -> Resolution | None:
+    """A finer resolution, if many cells lie in groups too small to be told from the next."""
+    if not len(tree.points) == resolution.cells < n_rows or resolution.min_side:
+        return None
+    probes = tree.points[:: len(tree.points) // 256 + 1].copy()
+    distances = nearest(tree, probes, ISLAND_CELLS)[1]
+    if (np.diff(distances).max(axis=1) > 2 * distances[:, 2]).mean() < 0.25:
+        return None
+    return Resolution(FINEST_CELLS, step=resolution.step / 4)
+
+
 def _pool(rows: Summary, resolution: Resolution) -> Summary:
     """A shortcut for the many rows that no later cut would part."""
     if not resolution.step:
         return rows
     room = min(len(rows.points), 4 * PARTIAL_FACTOR * resolution.cells)
-    pooled = pool_on_grid(rows.points, rows.weights, resolution.step, room)
-    return Summary(pooled[:, :-1].copy(), pooled[:, -1].copy()) if len(pooled) else rows
+    homes, cells = pool_on_grid(rows.points, rows.weights, resolution.step, room)
+    if not len(cells):
+        return rows
+    width, weights = rows.points.shape[1], cells[:, 3]
+    offsets = cells[:, 4 : 4 + width] / weights[:, None]
+    variances = cells[:, 7] / weights - np.einsum("ij,ij->i", offsets, offsets)
+    corners = np.ascontiguousarray(cells[:, :width])
+    tile, tiles = pool_on_grid(corners, np.ones(len(cells)), TILE_STEPS, len(cells))
+    crowded = tiles[tile, 3] >= min(CROWDED_TILE, TILE_STEPS**width / 2)
+    tight = ~crowded & (variances > 1e-12) & (not resolution.min_side)
+    pooled = Summary((corners + offsets) * resolution.step, weights)
+    return join([_take(pooled, ~tight), _take(rows, tight.take(homes))])
 
 
-def _split(rows: Summary, resolution: Resolution) -> tuple[Array, Array]:
-    heaviest = HEAVIEST_CELL * float(rows.weights.sum()) / resolution.cells
-    return split_cells(*rows, resolution.cells, resolution.min_side, heaviest)
+def _take(rows: Summary, wanted: Array) -> Summary:
+    chosen = np.flatnonzero(wanted)
+    return Summary(rows.points.take(chosen, axis=0), rows.weights.take(chosen))
 
 
 def _centroids(rows: Summary, resolution: Resolution) -> Summary:
-    order, ends = _split(rows, resolution)
+    order, ends = split_cells(*rows, resolution.cells, resolution.min_side)
     points, weights, starts = rows.points.take(order, axis=0), rows.weights[order], ends[:-1]
     totals = np.add.reduceat(weights, starts)
     # Measured from a cell's first row, so that equal rows give exactly that row.

@@ -3,12 +3,14 @@
 A bandwidth of 0 stands for one bandwidth per point.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from hillfold.arrays import Array
+from hillfold.denclue.affinity import FARTHEST, stretched_affinities
 from hillfold.denclue.density import (
     PRECISE,
     ROUGH,
@@ -21,10 +23,12 @@ from hillfold.denclue.density import (
 from hillfold.denclue.kdtree import KDTree, build_tree, nearest
 from hillfold.denclue.summary import Summary
 
-# A point's own bandwidth is this share of its RMS distance to that many neighbours.
-BANDWIDTH_SHARE, BANDWIDTH_NEIGHBOURS = 0.8 / 2**0.5, 12
-# Beyond these, the kernel is too low to matter.
-GRAPH_NEIGHBOURS = 20
+# Each point has this many neighbours. With fewer, chance gaps cut thin curves.
+GRAPH_NEIGHBOURS = 24
+# A point's own bandwidth is this share of the RMS distance to its neighbours.
+BANDWIDTH_SHARE = 0.565
+# The nearest of them tell the local dimension.
+DIMENSION_NEIGHBOURS = 12
 # A step of the climb goes to one of the very nearest points, so that it cannot cross a valley.
 STEP_NEIGHBOURS = 4
 # Exact climbs that end within this many bandwidths of each other share an attractor.
@@ -98,20 +102,20 @@ def measure(field: Field, start: int, stop: int) -> Patch:
 
 def make_terrain(field: Field, patches: Sequence[Patch]) -> Terrain:
     neighbours, distances, heights = (np.concatenate(part) for part in zip(*patches, strict=True))
-    distances = np.maximum(distances, 1e-150)
-    # In a tiny table, a dozen neighbours would reach into other clusters.
-    near = distances[:, : min(BANDWIDTH_NEIGHBOURS, max(len(distances) // 5, 2))]
-    flatness = np.log(near[:, -1:] / near).sum(axis=1) / max(near.shape[1] - 1, 1)
+    # A lone point has no scale of its own.
+    distances = np.maximum(distances, 1e-150) if len(distances) > 1 else np.ones((1, 1))
+    # In a small table, that many neighbours would reach into other clusters.
+    near = distances[:, : max(math.isqrt(len(distances)), 2)]
+    logs = np.log(near[:, :DIMENSION_NEIGHBOURS])
+    flatness = (logs[:, -1:] - logs).sum(axis=1) / max(logs.shape[1] - 1, 1)
     dimension = 1 / float(np.clip(flatness.mean(), 1 / field.points.shape[1], 1))
     if field.bandwidth:
         bandwidths = np.full(len(distances), field.bandwidth)
+        affinities = np.exp(-0.5 * np.minimum(distances / field.bandwidth, FARTHEST) ** 2)
     else:
-        bandwidths = BANDWIDTH_SHARE * np.sqrt((near**2).mean(axis=1))
-    # The narrower of two kernels decides, so that a sparse region cannot reach into a dense one.
-    widths = np.minimum(bandwidths[:, None], bandwidths[neighbours])
-    affinities = np.exp(-0.5 * np.minimum(distances / widths, 7.5) ** 2)
-    if not field.bandwidth:
-        mass = field.weights + (affinities * field.weights[neighbours]).sum(axis=1)
+        bandwidths = BANDWIDTH_SHARE * np.sqrt(np.einsum("ij,ij->i", near, near) / near.shape[1])
+        affinities = stretched_affinities(field.points, neighbours, distances, bandwidths)
+        mass = field.weights + np.einsum("ij,ij->i", affinities, field.weights.take(neighbours))
         heights = np.log(mass / (1 + affinities.sum(axis=1))) - dimension * np.log(bandwidths)
     ranks = np.empty(len(heights), np.int64)
     # Rounding lets position, and not the last bits, settle ties on a lattice.
