@@ -1,6 +1,8 @@
 """Bad input gives one line and status 2, and changes nothing."""
 
 import errno
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -71,3 +73,12 @@ def test_a_failed_run_leaves_no_output_and_no_json(run, monkeypatch, failure, ex
     assert (status, out) == (expected, "")
     assert err.splitlines()[-1].startswith("hillfold: ")
     assert sorted(path.name for path in Path().iterdir()) == ["data.csv", "o.run.zarr"]
+
+
+def test_sigterm_unwinds_like_ctrl_c():
+    script = (
+        "import signal, sys; from hillfold.cli import main, show;"
+        "show.status = lambda _: signal.raise_signal(signal.SIGTERM); sys.exit(main())"
+    )
+    ended = subprocess.run([sys.executable, "-c", script, "status", "s"], capture_output=True)
+    assert (ended.returncode, b"interrupted" in ended.stderr) == (130, True)

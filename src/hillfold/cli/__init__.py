@@ -5,6 +5,7 @@ import importlib
 import io
 import json
 import math
+import signal
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -21,6 +22,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = make_parser().parse_args(argv)
     except SystemExit as stop:
         return int(stop.code or 0)
+    if argv is None:
+        # The process is ours, so `kill` and `scancel` may clean up as Ctrl-C does.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     try:
