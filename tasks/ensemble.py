@@ -44,6 +44,7 @@ class Design(NamedTuple):
 class Prepared(NamedTuple):
     front: Front
     class_weights: Array
+    n_folded: int  # The first inputs, whose |x| says something new; an indicator's does not.
 
 
 def count_categories(schema: Schema) -> dict[int, int]:
@@ -94,15 +95,16 @@ def prepare(summaries: list[Summary], moments: Moments | None, design: Design) -
     encoding, means = fit_encoding(summary, design.categories, recipe.as_published)
     if recipe.as_published:
         views = plain_views(len(encoding.column), recipe.n_levels)
+        n_folded = 0
     else:
         features, target, weight = summary.sample.take(slice(QUANTILE_ROWS))
         weight = np.maximum(weight * class_weights[target], np.finfo(np.float64).tiny)
         views, kept = fit_views(Table(encode(features, encoding), target, weight), means, recipe)
-        encoding = encoding.keep(kept)
+        encoding, n_folded = encoding.keep(kept), int(kept[: len(means)].sum())
     to_split = summary.sample.features[: None if design.n_regions > 1 else 0]
     ranks = see(encode(to_split, encoding), views)[-1]
     tree = fit_tree(ranks, design.n_regions, recipe.generator(design.n_regions))
-    return Prepared(Front(encoding, views, tree), class_weights)
+    return Prepared(Front(encoding, views, tree), class_weights, n_folded)
 
 
 def _class_weights(totals: Array, recipe: Recipe) -> Array:
@@ -138,7 +140,7 @@ def make_region(parts: list[Table], prepared: Prepared, design: Design) -> Regio
     weight = copies * prepared.class_weights[target]
     weight = (weight * len(weight) / weight.sum()).astype(np.float32)
     seen = see(inputs, prepared.front.views)
-    return Region(seen, target, weight, copies, int(is_held.sum()), len(is_held))
+    return Region(seen, target, weight, copies, int(is_held.sum()), len(is_held), prepared.n_folded)
 
 
 def level_points(region: Region, prepared: Prepared, design: Design, level: int) -> Points:
@@ -187,7 +189,7 @@ def collect(
 ) -> Committee:
     """Pack a region's experts, and weigh each grain by the first round's held-out votes."""
     levels = [level[: len(p.starts) - 1] for level, p in zip(experts, partitions, strict=True)]
-    n_inputs = region.seen.shape[2] * (1 if design.recipe.as_published else 2)
+    n_inputs = region.seen.shape[2] + region.n_folded
     committee = pack(partitions, levels, n_inputs)
     n_judges, n_grains = region.n_judges, len(GRAINS)
     if not n_judges:

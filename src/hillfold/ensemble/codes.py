@@ -11,8 +11,10 @@ from hillfold.arrays import Array
 MOST_CODES, MOST_CODES_PER_COLUMN = 64, 3  # The second is an average over the table's columns.
 MOST_VALUES = 256  # A column with more different values is a quantity.
 FEWEST_ROWS = 10  # For the χ² approximation.
-# The statistic is at most χ² with a degree of freedom per class, which seldom passes this + classes.
+# The statistic is at most χ² with a degree of freedom per class: seldom above this + classes.
 CHANCE = 10
+# A class that peaks at some value breaks the rule too, but explains little of what the column says.
+LEAST_ROUGHNESS = 0.1
 
 
 def find_codes(features: Array, target: Array, columns: Array) -> tuple[Array, Array]:
@@ -30,8 +32,10 @@ def find_codes(features: Array, target: Array, columns: Array) -> tuple[Array, A
         place = np.searchsorted(common, cells).clip(max=len(common) - 1)
         table = np.bincount(
             place * n_classes + target, common[place] == cells, len(common) * n_classes
-        )
-        surprise = _surprise(table.reshape(-1, n_classes))
+        ).reshape(-1, n_classes)
+        surprise = _surprise(table)
+        if surprise.sum() < LEAST_ROUGHNESS * _dependence(table):
+            continue
         clear = np.flatnonzero(surprise > CHANCE + n_classes)
         found += [(-surprise[i], column, common[i + 1]) for i in clear]
     chosen = sorted(found)[: min(MOST_CODES, MOST_CODES_PER_COLUMN * len(columns))]
@@ -47,3 +51,9 @@ def _surprise(counts: Array) -> Array:
     around = sizes[:-2] + sizes[2:]
     pooled = (counts[:-2] + counts[1:-1] + counts[2:] + 0.5) / (around + sizes[1:-1])[:, None]
     return np.asarray((excess**2 / pooled).sum(axis=1) / (1 / sizes[1:-1] + 2 / around))
+
+
+def _dependence(counts: Array) -> float:
+    """Pearson's χ² of the whole table."""
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+    return float(((counts - expected) ** 2 / (expected + 1e-9)).sum())

@@ -109,10 +109,12 @@ def add_votes(
 @inline
 def _default_units(seen: Array, view: int, i: int, hidden: Array, network: int, out: Array) -> None:
     """relu((x, |x|, 1) @ hidden)."""
-    n = seen.shape[2]
-    first = network * (2 * n + 1)
-    plain, folded = load(hidden, first + 2 * n), full(0.0)
-    for j in range(n):
+    n, stride = seen.shape[2], hidden.shape[1]
+    first, n_folded = network * stride, stride - n - 1
+    plain, folded = load(hidden, first + stride - 1), full(0.0)
+    for j in range(n_folded, n):
+        plain = plain + seen[view, i, j] * load(hidden, first + j)
+    for j in range(n_folded):
         x = seen[view, i, j]
         plain = plain + x * load(hidden, first + j)
         folded = folded + abs(x) * load(hidden, first + n + j)
@@ -139,7 +141,7 @@ def _vote(
     level_weights: Array, experts: Array, classes: Array, hidden: Array, output: Array, bias: Array,
 ) -> None:  # fmt: skip
     """By default, the mean softmax of two experts. As published, the nearest one's top class."""
-    as_published = hidden.shape[1] == seen.shape[2] + 1
+    as_published = len(seen) == 1  # Only the paper's method has a single view.
     units, scores = np.empty(WIDTH, np.float32), np.empty(votes.shape[2], np.float32)
     for level in range(len(pairs)):
         slot = level if votes.shape[1] > 1 else 0

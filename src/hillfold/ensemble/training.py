@@ -37,18 +37,18 @@ class Region(NamedTuple):
     copies: Array  # The rows' own weights.
     n_held: int
     n_judges: int
+    n_folded: int  # The first inputs, which the networks also get as |x|.
 
 
 def train_default(
     region: Region, view: int, members: Array, n_skipped: int, penalty: float, seed: int
 ) -> Expert:
     """Train on the members but the region's first `n_skipped` rows, if that leaves any."""
-    classes, counts, rows, wanted = _gather(*region[1:4], members, n_skipped)
+    classes, counts, inputs, wanted, centre, scale, parameters = _set_up(
+        region.seen[view], *region[1:4], members, n_skipped, region.n_folded, seed
+    )
     if len(classes) < 2:
         return Expert(classes, counts, _NO_NETWORK, _NO_NETWORK)
-    inputs = _tile(region.seen[view], rows)
-    centre, scale = _standardise(inputs, wanted)
-    parameters = _initial(inputs.shape[1], len(classes), 1.0, seed)
     minimise(inputs, wanted, penalty, parameters, ITERATIONS)
     return Expert(classes, counts, *_unscaled(parameters, centre, scale, len(classes)))
 
@@ -72,7 +72,7 @@ def input_strengths(pilot: Table, rng: np.random.Generator) -> Array:
     classes, _, rows, wanted = _gather(pilot.target, weight, pilot.weight, members, 0)
     if len(classes) < 2:
         return np.ones(n_inputs)
-    inputs = _tile(pilot.features, rows)
+    inputs = _tile(pilot.features, rows, n_inputs)
     # Small first weights, so that what is left of them is not taken for relevance.
     parameters = _initial(inputs.shape[1], len(classes), 0.3, int(rng.integers(2**62)))
     minimise(inputs, wanted, PILOT_PENALTY * n_rows**0.5, parameters, PILOT_ITERATIONS)
@@ -83,6 +83,20 @@ def input_strengths(pilot: Table, rng: np.random.Generator) -> Array:
 def training_seconds(n_members: float, n_inputs: int, n_classes: int) -> float:
     """A rough cost, from the kernel's measured speed."""
     return 1e-4 + ITERATIONS * (n_members + WIDTH) * (3 * n_inputs + 4 * min(n_classes, 8)) * 1e-9
+
+
+@kernel
+def _set_up(
+    view: Array, target: Array, weight: Array, copies: Array, members: Array, n_skipped: int,
+    n_folded: int, seed: int,
+) -> tuple[Array, ...]:  # fmt: skip
+    """One call instead of four: handing over the GIL costs as much as a small cluster's work."""
+    classes, counts, rows, wanted = _gather(target, weight, copies, members, n_skipped)
+    n_rows = len(rows) if len(classes) > 1 else 0
+    inputs = _tile(view, rows[:n_rows], n_folded)
+    centre, scale = _standardise(inputs, wanted)
+    parameters = _initial(inputs.shape[1] if n_rows else 0, len(classes), 1.0, seed)
+    return classes, counts, inputs, wanted, centre, scale, parameters
 
 
 @kernel
@@ -117,19 +131,20 @@ def _gather(
 
 
 @kernel
-def _tile(view: Array, rows: Array) -> Array:
+def _tile(view: Array, rows: Array, n_folded: int) -> Array:
     """The rows as (x, |x|, 1). |x| lets a small network single out the middle of a range."""
     n = view.shape[1]
-    inputs = np.zeros((-(-len(rows) // WIDTH), 2 * n + 1, WIDTH), np.float32)
+    stride = n + n_folded + 1
+    inputs = np.zeros((-(-len(rows) // WIDTH), stride, WIDTH), np.float32)
     for i in range(len(rows)):
         row, tile, lane = rows[i], i // WIDTH, i % WIDTH
         for j in range(n):
             inputs[tile, j, lane] = view[row, j]
-    for first in range(0, len(inputs) * (2 * n + 1), 2 * n + 1):
-        for j in range(first, first + n):
+    for first in range(0, len(inputs) * stride, stride):
+        for j in range(first, first + n_folded):
             x = load(inputs, j)
             store(inputs, j + n, if_above(x, 0.0, x, 0.0 - x))
-        store(inputs, first + 2 * n, 1.0)
+        store(inputs, first + stride - 1, 1.0)
     return inputs
 
 
