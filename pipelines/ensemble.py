@@ -98,11 +98,15 @@ def fit_steps(source: Source, size: Size, n_fits: int = 1) -> list[Step]:
     committee = n_experts * 4 * WIDTH * (2 * n_inputs + 1 + min(design.n_classes, WIDTH))
     copies = count_rounds(design.n_regions) if design.n_regions > 1 else 0
     regrouped = copies * n_regions * n_rows * row_bytes
+    trainer = 0
+    if design.recipe.trainer == "lm":
+        cluster_rows = n_rows // min(size.cluster_counts())
+        trainer = paper_trainers.training_bytes(cluster_rows, n_inputs, design.n_classes)
     return [
         Step("summarise", n_fits * source.n_blocks, 4 * source.block_bytes),
         Step("region", n_regions, 2 * region, regrouped),
         Step("assign", n_regions * n_levels, 2 * region, n_regions * n_levels * n_rows * 8),
-        Step("train", n_regions * n_experts, 2 * region, n_regions * committee),
+        Step("train", n_regions * n_experts, 2 * region + trainer, n_regions * committee),
         Step("collect", n_regions, region + 2 * committee),
     ]
 

@@ -11,7 +11,8 @@ from hillfold.arrays import Array
 class Network(NamedTuple):
     """scores = [activation([x, 1] @ hidden), 1] @ output, with at most 32 hidden units.
 
-    By default the activation is ReLU, and the numeric part of x comes again as |x|. In the paper's method it is tanh.
+    By default the activation is ReLU, and the numeric part of x comes again as |x|.
+    In the paper's method it is tanh.
     """
 
     hidden: Array  # (features + 1, units); the last row is the bias.

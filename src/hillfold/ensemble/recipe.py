@@ -12,7 +12,7 @@ class Grain(NamedTuple):
 
 
 # From small clusters that follow every row to large, smooth ones. Levels take them in turn.
-GRAINS = (Grain(70, 0.2), Grain(250, 0.7), Grain(20, 0.1), Grain(800, 10.0))
+GRAINS = (Grain(70, 0.2), Grain(250, 0.5), Grain(20, 0.1), Grain(1500, 15.0))
 # Each round of the grains has another view of the columns, and slightly other cluster sizes.
 N_VIEWS = 3
 ROUND_SIZES = (1.0, 0.75, 1.33)

@@ -49,7 +49,9 @@ def _layout(encoding: Encoding, views: Views, committee: Committee) -> dict[str,
     d, (regions, levels) = len(encoding.column), committee.level_weights.shape
     centres, sizes = committee.n_centres.sum(), committee.n_classes
     networks = sizes[sizes > 1]
-    network_inputs = np.clip(committee.hidden.shape[1] - 1, d, 2 * d if len(views.mixing) > 1 else d)
+    network_inputs = np.clip(
+        committee.hidden.shape[1] - 1, d, 2 * d if len(views.mixing) > 1 else d
+    )
     return {
         **dict.fromkeys(["column", "table_sizes"], ("i8", d)),
         **dict.fromkeys(["offset", "scale", "missing"], ("f8", d)),

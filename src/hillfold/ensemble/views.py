@@ -15,8 +15,9 @@ from hillfold.ensemble.table import Table
 from hillfold.ensemble.training import input_strengths
 from hillfold.jit import kernel
 
-# An input's stretch is its relevance to this power: at 1/2, distances would weigh by relevance.
-STRETCH = 0.4
+# An input's stretch is its relevance to this power, by view. At 1/2, squared distances weigh by
+# relevance. The views differ because the pilot can be wrong, above all on few rows.
+STRETCH = (0.4, 0.1, 0.7)
 # Relative to the mean. An input that the pilot overlooked may still matter to a rare class.
 LEAST_RELEVANCE = 0.01
 PILOT_ROWS, PILOT_VALUES = 2048, 2**21
@@ -68,12 +69,12 @@ def fit_views(sample: Table, means: Array, recipe: Recipe) -> tuple[Views, Array
     relevance = _relevance(pilot._replace(features=_mix(pilot.features, ramps, mixing)[0]), recipe)
     kept = np.zeros(n_inputs, bool)
     kept[np.argsort(-relevance, kind="stable")[:MOST_INPUTS]] = True
-    stretch = (relevance[kept] + LEAST_RELEVANCE) ** STRETCH
-    stretch /= np.sqrt(np.mean(stretch**2))
-    jitter = recipe.generator().normal(0, JITTER, (recipe.n_levels, len(stretch)))
+    stretch = (relevance[kept] + LEAST_RELEVANCE) ** np.array(STRETCH)[:, None]
+    stretch /= np.sqrt(np.mean(stretch**2, axis=1, keepdims=True))
+    jitter = recipe.generator().normal(0, JITTER, (recipe.n_levels, kept.sum()))
     views = Views(
         ramps[kept],
-        np.ascontiguousarray(mixing[:, kept] * stretch[:, None], np.float32),
+        np.ascontiguousarray(mixing[:, kept] * stretch[:, :, None], np.float32),
         np.array([recipe.view(level) for level in range(recipe.n_levels)], np.int64),
         np.exp(jitter).astype(np.float32),
     )
