@@ -87,7 +87,9 @@ def class_by_cluster(
     model: ClusterEnsembleClassifier | Evaluation, level: int = 0, *, ax: Axes | None = None
 ) -> Axes:
     """Draw a level's training rows by class and cluster. An evaluation gives its first fold's."""
-    tables = model.cluster_tables if hasattr(model, "cluster_tables") else model.cluster_tables_
+    from hillfold.evaluation import Evaluation  # A clustering's page needs no classifier.
+
+    tables = model.cluster_tables if isinstance(model, Evaluation) else model.cluster_tables_
     if level not in range(len(tables)):
         raise InputError(f"level must be from 0 to {len(tables) - 1}; got {level!r}")
     return draw_cluster_table(tables[level], prepare(ax))

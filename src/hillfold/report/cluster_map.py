@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 MOST_BINS_PER_SIDE = 640
 MOST_BARS = 200
 # A bin with a single row stays visible.
-FAINTEST_BIN = 0.35
+FAINTEST_BIN = 0.45
 
 
 class ClusterMap(NamedTuple):

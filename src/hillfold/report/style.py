@@ -16,7 +16,7 @@ PALETTE = to_rgba_array(
         *("#2bb3e0", "#e377c2", "#74b42c", "#9c5a33", "#1d3f7a", "#8c1d5b"),
     ]
 )[:, :3]
-ACCENT, INK, MUTED, NOISE = "#2f6fd0", "#1c2430", "#66707f", "#b4bac4"
+ACCENT, INK, MUTED, NOISE = "#2f6fd0", "#1c2430", "#66707f", "#8f97a3"
 SHADES = LinearSegmentedColormap.from_list("hillfold", ["#ffffff", "#8fb6ee", "#173f85"])
 
 # Matplotlib reads text between dollar signs as a formula, and with usetex hands it to LaTeX.
