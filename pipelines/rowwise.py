@@ -69,7 +69,15 @@ def label_rows(run: Run, rows: Rows, function: RowFunction, model: Any, dtype: A
         for index, block in enumerate(rows.blocks)
     ]
     values = run.compute(parts)
-    return np.concatenate(values) if in_memory else _read_lazily(labels)
+    if in_memory:
+        return np.concatenate(values)
+    lazy = _read_lazily(labels)
+    # With the input's chunks, the labels can be assigned to the frame that they came from.
+    return (
+        lazy
+        if is_zarr(source.features)
+        else lazy.rechunk(source.features.chunks[:1], method="tasks")
+    )
 
 
 def _map_lazily(

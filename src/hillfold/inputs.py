@@ -127,7 +127,9 @@ def _stack_partitions(table: Any, convert: Callable[[Any], Array], dtype: Any) -
     import dask.array as da
 
     shape = (np.nan, *table.shape[1:])
-    parts = [dask.delayed(convert)(part) for part in table.to_delayed()]
+    # A full optimisation may fuse partitions, and results should line up with the user's own.
+    partitions = table.simplify().to_delayed(optimize_graph=False)
+    parts = [dask.delayed(convert)(part) for part in partitions]
     return da.concatenate([da.from_delayed(part, shape, dtype) for part in parts])
 
 

@@ -222,3 +222,19 @@ def test_calls_may_depend_on_calls_of_their_own_stage():
         return run.compute(refs)
 
     assert run_toy(pipeline=tree) == [120]
+
+
+@pytest.mark.parametrize("stored", [False, True])
+def test_lazy_labels_can_be_assigned_to_their_frame(stored, tmp_path):
+    table = pd.DataFrame(X, columns=list("abcdefgh"))
+    table.to_parquet(tmp_path / "x.parquet", row_group_size=15_000)
+    frame = dd.read_parquet(tmp_path / "x.parquet", split_row_groups=True)
+    frame = frame[frame.a > -1]
+    labels = run_toy(
+        frame[["a", "b"]],
+        None,
+        store=tmp_path / "run" if stored else None,
+        pipeline=lambda run, rows: label_rows(run, rows, sign, 1, np.int64),
+    )
+    found = frame.assign(label=labels).compute()
+    np.testing.assert_array_equal(found.label, table.b[table.a > -1] > 0)
