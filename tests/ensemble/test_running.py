@@ -13,6 +13,8 @@ from sklearn.datasets import make_moons
 
 import hillfold
 from hillfold import ClusterEnsembleClassifier as Classifier
+from hillfold.ensemble import committee, lbfgs, regions, routing, training, views
+from hillfold.ensemble import table as table_module
 from hillfold.pipelines import ensemble, ensemble_scaling, ingest
 from hillfold.tasks import ensemble as tasks
 
@@ -124,3 +126,15 @@ def test_a_fit_in_memory_imports_no_cluster_libraries():
         "assert not {'dask_ml', 'distributed', 'zarr'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_each_kernel_has_one_signature(n_regions):
+    """Workers that race to cache two signatures of a kernel can corrupt its cache."""
+    for table in (X, X[:, :1].astype(np.float32), np.asfortranarray(X[:, :2])):
+        for model in (Classifier(8), Classifier.paper(1, 1)):
+            model.fit(table[::2], Y[::2]).level_votes(table[:1])
+    for module in (committee, lbfgs, regions, routing, table_module, training, views):
+        for name, value in vars(module).items():
+            if getattr(value, "targetoptions", {}).get("forceinline"):
+                continue  # Helpers are compiled into their callers, and never cached.
+            assert len(getattr(value, "signatures", ())) <= 1, name

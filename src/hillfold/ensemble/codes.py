@@ -1,4 +1,4 @@
-"""Find whole numbers that are really codes, such as 99 for "unknown" or a numbered region.
+"""Find whole numbers that are really codes, such as a numbered region.
 
 Along a true quantity, the class shares at one value lie between those at the values beside it.
 A value that breaks this rule by more than chance gets an input of its own.

@@ -8,7 +8,7 @@ from hillfold.arrays import Array
 from hillfold.ensemble.routing import as_tiles, lloyd, padded_count, route
 from hillfold.ensemble.table import row_hashes
 
-# By default, centres take one step on this many rows each. More made levels alike and no better.
+# By default, centres take one step on this many rows each. More steps gained nothing.
 ROWS_PER_CENTRE = 40
 PUBLISHED_STEPS = 100
 
