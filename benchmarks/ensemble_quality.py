@@ -1,6 +1,6 @@
 """Accuracy and log-loss of the default classifier and its peers on identical folds.
 
-Peers take about a quarter of an hour, so `--cache` keeps their scores from run to run.
+Peers take many minutes, so `--cache` keeps their scores from run to run.
 """
 
 import argparse
@@ -30,7 +30,7 @@ def fold_scores(name: str, path: Path, cache: Path | None) -> list[tuple[float, 
 
 def report(table: pd.DataFrame, digits: int) -> None:
     held_back = table[table.index.isin(HELD_BACK)]
-    means = pd.DataFrame({"mean": table.mean(), "mean, held back": held_back.mean()}).T
+    means = pd.DataFrame({"mean": table.mean(), "mean, held back": held_back.mean()}).T.dropna()
     print(pd.concat([table, means]).round(digits).to_string(), end="\n\n")
 
 
