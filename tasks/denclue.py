@@ -120,7 +120,8 @@ def index_summary(summary: Summary, setup: Setup, settings: Settings) -> Field:
     if not setup.bandwidth and (bandwidth := few_values_bandwidth(*summary)):
         return make_field(summary, bandwidth, settings.exact)
     unit = observation_weight(summary, setup.n_rows)
-    return make_field(summary, setup.bandwidth, settings.exact, unit)
+    pooled = len(summary.points) == setup.resolution.cells < setup.n_rows
+    return make_field(summary, setup.bandwidth, settings.exact, unit, pooled)
 
 
 def link(field: Field, terrain: Terrain, climbs: Sequence[Climbed]) -> Hills:

@@ -7,11 +7,17 @@ import numpy as np
 from hillfold.arrays import Array
 from hillfold.denclue.kdtree import KDTree, kernel_sums, nearest, node_maxima
 
-# Terms this many e-folds below the largest are dropped: the first is ample to order densities and
-# steer a climb, the second leaves errors near 1e-8.
-ROUGH, PRECISE = 7.0, 20.0
-# A climb has arrived when a step is shorter than this share of the bandwidth.
-ARRIVED = 1e-4
+
+class Tolerance(NamedTuple):
+    """Terms `cutoff` e-folds below the largest are dropped. A climb has arrived when a step is
+    shorter than `arrived` bandwidths."""
+
+    cutoff: float
+    arrived: float
+
+
+# The first is ample to order densities and steer a climb; the second leaves errors near 1e-8.
+ROUGH, PRECISE = Tolerance(7.0, 3e-3), Tolerance(20.0, 1e-4)
 # On a plateau, steps shrink very slowly; the merge over saddles joins what stops there.
 MOST_STEPS = 1_000
 
@@ -32,24 +38,24 @@ def make_density(tree: KDTree, weights: Array, bandwidths: Array) -> Density:
     return Density(tree, bumps[tree.order], node_bumps)
 
 
-def log_density(density: Density, queries: Array, cutoff: float) -> Array:
+def log_density(density: Density, queries: Array, tolerance: Tolerance) -> Array:
     nothing = np.empty((len(density.bumps), 0))
-    return kernel_sums(*density, nothing, queries, cutoff)[0]
+    return kernel_sums(*density, nothing, queries, tolerance.cutoff)[0]
 
 
 def local_means(density: Density, values: Array, queries: Array) -> Array:
     """The mean of the points' rows of `values`, weighted by their kernels at each query."""
-    return kernel_sums(*density, values[density.tree.order], queries, ROUGH)[1]
+    return kernel_sums(*density, values[density.tree.order], queries, ROUGH.cutoff)[1]
 
 
-def climb_to_attractors(density: Density, starts: Array, bandwidths: Array, cutoff: float) -> Array:
+def climb_to_attractors(density: Density, starts: Array, bandwidths: Array, tolerance: Tolerance) -> Array:
     """Move each start to the kernel-weighted mean of the points around it until it stops."""
     positions, moving = starts.copy(), np.arange(len(starts))
     for _ in range(MOST_STEPS):
-        moved = kernel_sums(*density, density.tree.points, positions[moving], cutoff)[1]
+        moved = kernel_sums(*density, density.tree.points, positions[moving], tolerance.cutoff)[1]
         steps = np.linalg.norm(moved - positions[moving], axis=1)
         positions[moving] = moved
-        moving = moving[steps > ARRIVED * bandwidths[moving]]
+        moving = moving[steps > tolerance.arrived * bandwidths[moving]]
         if not len(moving):
             break
     return positions
@@ -64,11 +70,11 @@ def climb_to_denser(
     """
     targets, moving, positions = starts.copy(), np.arange(len(starts)), points[starts]
     for _ in range(MOST_STEPS):
-        moved = kernel_sums(*density, density.tree.points, positions, ROUGH)[1]
+        moved = kernel_sums(*density, density.tree.points, positions, ROUGH.cutoff)[1]
         closest = nearest(density.tree, moved, 1)[0][:, 0]
         higher = ranks[closest] > ranks[starts[moving]]
         targets[moving[higher]] = closest[higher]
-        going = ~higher & (np.linalg.norm(moved - positions, axis=1) > 10 * ARRIVED * bandwidth)
+        going = ~higher & (np.linalg.norm(moved - positions, axis=1) > ROUGH.arrived * bandwidth)
         moving, positions = moving[going], moved[going]
         if not len(moving):
             break

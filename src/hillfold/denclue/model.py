@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hillfold.arrays import Array
+from hillfold.denclue.borders import settle_borders
 from hillfold.denclue.density import ROUGH, climb_to_attractors, make_density
 from hillfold.denclue.kdtree import KDTree
 from hillfold.denclue.links import link_basins
@@ -69,8 +70,10 @@ def make_hills(field: Field, terrain: Terrain, basins: Array, tops: Array) -> Hi
         skeleton = merge_by_significance(field, terrain, tops, links)
     else:
         skeleton = merge_by_isolation(field, terrain, basins, links)
-    per_point = terrain.bandwidths, reaches(terrain), terrain.heights, basins
     groups = join_in_order(len(tops), skeleton.pairs[skeleton.strengths <= 0])[0]
+    if not field.bandwidth:
+        basins = settle_borders(terrain, basins, tops, groups)
+    per_point = terrain.bandwidths, reaches(terrain), terrain.heights, basins
     is_noise = find_noise(field, terrain, groups[basins])
     return Hills(field.points, field.weights, *per_point, is_noise, *skeleton)
 
@@ -130,6 +133,7 @@ def _partition(hills: Hills, is_cut: Array, rules: Rules) -> tuple[Array, Array]
 
 
 def _peaks(hills: Hills) -> Array:
+    """Each basin's highest point."""
     peaks = np.full(len(hills.pairs) + 1, -np.inf)
     np.maximum.at(peaks, hills.basins, hills.heights)
     return peaks

@@ -16,7 +16,8 @@ NEIGHBOURS = 6
 DEPTHS = np.arange(1.5, 6.1, 0.25)
 # Past any depth, a Gaussian has at most 1.54 times the weight of the shoulder before it.
 # A tail is noise if it has more than this ratio, by that many standard errors.
-SHOULDER, HEAVY_TAIL, SIGNIFICANCE = 0.5, 1.7, 0.8
+SHOULDER, HEAVY_TAIL, SIGNIFICANCE = 0.5, 1.7, 0.6
+FEW_CLUSTERS = 4
 # The background is probed at this many places, and measured at the emptier share of them.
 PROBES, EMPTIER = 600, 0.4
 # A probe is in a void if the ball up to its nearest point is over half of that up to its last
@@ -26,6 +27,10 @@ VOID, MOST_VOIDS = 0.5, 0.2
 AT_BACKGROUND, ABOVE_BACKGROUND = 1.0, 3.0
 # An axis along which the data spread less than this, relative to the widest, is ignored.
 FLAT = 0.02
+# Points that stand for this many rows each lie on a lattice, which shows in a sharp estimate.
+CROWDED = 4
+# Data of a lower dimension than this lie on a line.
+LINE = 1.15
 
 
 def reaches(terrain: Terrain) -> Array:
@@ -38,10 +43,16 @@ def find_noise(field: Field, terrain: Terrain, members: Array) -> Array:
     if len(members) <= NEIGHBOURS:
         return np.zeros(len(members), bool)
     neighbours, near = terrain.neighbours[:, :NEIGHBOURS], terrain.distances[:, :NEIGHBOURS]
-    # As if in two dimensions, where a Gaussian's tail is heaviest on this scale.
-    heights = _log_density(field.weights, neighbours, near, min(field.points.shape[1], 2))
+    # Scaled as if in two dimensions, where a Gaussian's tail is heaviest. Curves count as two, for
+    # the sake of the scatter around them.
+    dimension = max(terrain.dimension, 2) if terrain.dimension > LINE else 1
+    if field.weights.mean() < CROWDED * field.unit:
+        heights = _log_density(field.weights, neighbours, near, dimension)
+    else:
+        heights = _smooth_log_density(field.weights, terrain, dimension)
+    heights *= min(2 / dimension, 1)
     depths = _group_medians(heights, field.weights, members) - heights
-    is_noise = depths > _noise_depth(depths, field.weights / field.unit)
+    is_noise = depths > _noise_depth(depths, field.weights, members)
     if field.bandwidth:
         is_noise |= (near[:, 0] > REACH * field.bandwidth) & (field.weights < 2 * field.unit)
     if members.any() and (background := _background(field, depths > DEPTHS[-1])):
@@ -53,11 +64,16 @@ def find_noise(field: Field, terrain: Terrain, members: Array) -> Array:
     return np.asarray(is_noise)
 
 
-def _noise_depth(depths: Array, counts: Array) -> float:
+def _noise_depth(depths: Array, weights: Array, members: Array) -> float:
     """The first depth past which there is more than the tails of clusters can explain."""
-    past = (depths > DEPTHS[:, None]) @ counts
-    before = (depths > DEPTHS[:, None] - SHOULDER) @ counts - past
-    heavy = past - HEAVY_TAIL * before > SIGNIFICANCE * np.sqrt(past + HEAVY_TAIL**2 * before)
+    deep = depths > DEPTHS[0] - SHOULDER
+    depths, weights, members = depths[deep], weights[deep], members[deep]
+    is_past = depths > DEPTHS[:, None]
+    terms = np.where(is_past, 1, -HEAVY_TAIL * (depths > DEPTHS[:, None] - SHOULDER)) * weights
+    by_group = np.array([np.bincount(members, row, 1) for row in terms])
+    # A background surrounds many clusters, so one odd cluster among them is no evidence.
+    odd = by_group.max(axis=1).clip(0) if len(np.unique(members)) > FEW_CLUSTERS else 0
+    heavy = by_group.sum(axis=1) - odd / 2 > SIGNIFICANCE * np.sqrt((terms**2).sum(axis=1))
     return float(DEPTHS[heavy.argmax() if heavy.any() else -1])
 
 
@@ -84,9 +100,16 @@ def _background(field: Field, is_outlier: Array) -> tuple[float, int] | None:
     return (float(np.median(heights[emptier])), width) if voids.mean() < MOST_VOIDS else None
 
 
-def _log_density(weights: Array, neighbours: Array, distances: Array, width: int) -> Array:
-    log_weights = np.log(weights).take(neighbours).mean(axis=1)
+def _log_density(weights: Array, neighbours: Array, distances: Array, width: float) -> Array:
+    log_weights = np.log(weights.take(neighbours).mean(axis=1))
     return np.asarray(log_weights - width / 2 * np.log((distances**2).mean(axis=1)))
+
+
+def _smooth_log_density(weights: Array, terrain: Terrain, dimension: float) -> Array:
+    widths = terrain.distances[:, -1:] / 3
+    kernels = np.exp(-0.5 * (terrain.distances / widths) ** 2)
+    sums = weights + np.einsum("ij,ij->i", kernels, weights.take(terrain.neighbours))
+    return np.asarray(np.log(sums) - dimension * np.log(widths[:, 0]))
 
 
 def _group_medians(values: Array, weights: Array, members: Array) -> Array:

@@ -35,6 +35,8 @@ ONE_CLUSTER = 1.0
 CLEAR_ISOLATION = 6.0
 # Ranges beyond which a measure says no more: a single basin has the highest inner conductance.
 INNER_RANGE, MOST_DEPTH, LEAST_OUTFLOW = (6e-6, 0.27), 3.0, 3e-4
+# A cell of a summary is steadier than a row, and counts as up to this many.
+CELL_EVIDENCE = 3.0
 FEWEST_POINTS, CLEARLY_LARGER = 5, 1.4
 
 # At one bandwidth, a peak must rise this many standard errors above its saddle, and more when the
@@ -55,6 +57,7 @@ class Groups(NamedTuple):
 
     share: Array
     count: Array
+    evidence: Array
     inner: Array
     outer: Array
     depth: Array
@@ -72,15 +75,25 @@ def merge_by_isolation(field: Field, terrain: Terrain, basins: Array, links: Lin
     chosen, conductances = join_by_conductance(links.pairs, links.flows, links.volumes)
     children = join_in_order(len(links.volumes), links.pairs[chosen])[2]
     groups = _measure_groups(field, terrain, basins, links, children, conductances)
-    # A group is worth its share of the entropy of the partition, times its isolation.
-    isolation = _isolation(groups)
-    values = -groups.share * np.log(groups.share) * isolation
-    values[-1] = 0 if (isolation[groups.share < 0.5] > CLEAR_ISOLATION).any() else ONE_CLUSTER
-    undone = best_partition(children, values)
+    undone = _choose(children, groups)
     # Of the other joins, those with little flow between large groups are the next to undo.
     weakness = conductances / groups.share[children].min(axis=1) + np.finfo(float).tiny
     strengths = np.where(undone, 1 + np.arange(len(undone)), -weakness)
     return Skeleton(links.pairs[chosen], links.saddles[chosen], strengths)
+
+
+def _choose(children: Array, groups: Groups) -> Array:
+    """Which joins to undo. A group is worth its part of the entropy, times its isolation."""
+    isolation = _isolation(groups)
+    values = -groups.share * np.log(groups.share) * isolation
+    values[-1] = ONE_CLUSTER
+    has_clear_minority = (isolation[groups.share < 0.5] > CLEAR_ISOLATION).any()
+    if not (has_clear_minority or best_partition(children, values).any()):
+        return np.zeros(len(children), bool)
+    # A dominant cluster adds no entropy, yet must hold together as the whole table would.
+    values = np.maximum(values, ONE_CLUSTER * groups.share * np.minimum(isolation / CLEAR_ISOLATION, 1))
+    values[-1] = 0
+    return best_partition(children, values)
 
 
 def _isolation(groups: Groups) -> Array:
@@ -90,7 +103,7 @@ def _isolation(groups: Groups) -> Array:
         + DEPTH * groups.depth
         + STEP * groups.step
         - THINNESS * np.log(groups.flatness)
-        - SMALLNESS / np.sqrt(groups.count)
+        - SMALLNESS / np.sqrt(groups.evidence)
         - ELONGATION * np.log(groups.elongation)
         + OFFSET
     )
@@ -125,7 +138,9 @@ def _measure_groups(
     # Rounding, as on a lattice, can suggest more dimensions than there are.
     flatness = np.maximum(flatness / count, 0.5 / len(means))
     elongation = np.clip(elongation, 1 / len(means), 1)
-    return Groups(mass / mass[-1], count, inner, outflow / volume, depth, step, flatness, elongation)
+    evidence = np.clip(mass / field.unit, count, CELL_EVIDENCE * count) if field.pooled else count
+    share, outer = mass / mass[-1], outflow / volume
+    return Groups(share, count, evidence, inner, outer, depth, step, flatness, elongation)
 
 
 def _surroundings(children: Array, counts: Array) -> Array:

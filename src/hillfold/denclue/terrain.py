@@ -38,7 +38,7 @@ SAME_ATTRACTOR = 0.05
 class Field(NamedTuple):
     """Distinct weighted points, ready for searching. `density` is set for a given bandwidth.
 
-    `unit` is the weight of one observation.
+    `unit` is the weight of one observation, and `pooled` says that points stand for differing rows.
     """
 
     points: Array
@@ -48,6 +48,7 @@ class Field(NamedTuple):
     density: Density | None
     exact: bool
     unit: float
+    pooled: bool
 
 
 class Patch(NamedTuple):
@@ -82,11 +83,11 @@ class Climbed(NamedTuple):
     positions: Array
 
 
-def make_field(summary: Summary, bandwidth: float, exact: bool = False, unit: float = 1.0) -> Field:
+def make_field(summary: Summary, bandwidth: float, exact: bool = False, unit: float = 1.0, pooled: bool = False) -> Field:
     tree = build_tree(summary.points)
     bandwidths = np.full(len(summary.points), bandwidth)
     density = make_density(tree, summary.weights, bandwidths) if bandwidth else None
-    return Field(*summary, tree, bandwidth, density, exact, unit)
+    return Field(*summary, tree, bandwidth, density, exact, unit, pooled)
 
 
 def measure(field: Field, start: int, stop: int) -> Patch:
