@@ -8,7 +8,14 @@ import numpy as np
 from hillfold.denclue.model import Clusters, Hills, Rules
 from hillfold.denclue.predictor import Predictor, predict_labels
 from hillfold.denclue.space import MOST_COMPONENTS
-from hillfold.denclue.summary import MOST_CELLS, PARTIAL_FACTOR, USUAL_CELLS, Summary, cell_budget, finer_resolution
+from hillfold.denclue.summary import (
+    MOST_CELLS,
+    PARTIAL_FACTOR,
+    USUAL_CELLS,
+    Summary,
+    cell_budget,
+    finer_resolution,
+)
 from hillfold.denclue.terrain import GRAPH_NEIGHBOURS, Climbed, Field, climb, make_terrain, measure
 from hillfold.errors import InputError
 from hillfold.pipelines.execute import Job
@@ -63,7 +70,9 @@ def clustering_job(source: Source, settings: Settings, rules: Rules) -> Job:
 
 def _steps(source: Source, settings: Settings) -> list[Step]:
     adaptive, width = settings.bandwidth == "auto", source.schema.n_columns + 1
-    cells = cell_budget(source.n_rows) if adaptive else 2 * MOST_CELLS if width <= 4 else USUAL_CELLS
+    cells = (
+        cell_budget(source.n_rows) if adaptive else 2 * MOST_CELLS if width <= 4 else USUAL_CELLS
+    )
     cells = source.n_rows if settings.exact else min(cells, source.n_rows)
     cell_bytes = 8 * (min(width, MOST_COMPONENTS + 2) if adaptive else width)
     partial_bytes = min(PARTIAL_FACTOR * cells, source.n_rows) * cell_bytes

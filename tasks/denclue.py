@@ -9,7 +9,15 @@ from hillfold.arrays import Array
 from hillfold.denclue.bandwidth import few_values_bandwidth, paper_bandwidth, sgd_bandwidth
 from hillfold.denclue.model import Clusters, Hills, Rules, cut, make_hills
 from hillfold.denclue.predictor import Predictor, fit_predictor
-from hillfold.denclue.space import Space, column_spreads, embed, fit_space, place, usable_rows
+from hillfold.denclue.space import (
+    PLAIN_DIMENSIONS,
+    Space,
+    column_spreads,
+    embed,
+    fit_space,
+    place,
+    usable_rows,
+)
 from hillfold.denclue.summary import (
     Resolution,
     Summary,
@@ -82,7 +90,7 @@ def prepare(surveys: Sequence[Survey], settings: Settings) -> Setup:
         )
     sample = join([survey.sample for survey in surveys])
     # Repeats of a row would pass for evidence of structure in a projection or a bandwidth.
-    if sample.points.shape[1] > 3 or settings.bandwidth in ("sgd", "paper"):
+    if sample.points.shape[1] > PLAIN_DIMENSIONS or settings.bandwidth in ("sgd", "paper"):
         sample = distinct_rows(sample)
     space = fit_space(sample, settings.metric, settings.scale, settings.bandwidth == "auto")
     variances = (column_spreads(sample) / space.scale) ** 2
@@ -120,7 +128,11 @@ def index_summary(summary: Summary, setup: Setup, settings: Settings) -> Field:
     if not setup.bandwidth and (bandwidth := few_values_bandwidth(*summary)):
         return make_field(summary, bandwidth, settings.exact)
     unit = observation_weight(summary, setup.n_rows)
-    pooled = len(summary.points) == setup.resolution.cells < setup.n_rows
+    is_full = len(summary.points) == setup.resolution.cells < setup.n_rows
+    if is_full and setup.bandwidth:
+        # Cells may be wider than the bandwidth, so their counts would make each a sure peak.
+        unit = float(summary.weights.mean())
+    pooled = is_full or setup.resolution.min_side > 0
     return make_field(summary, setup.bandwidth, settings.exact, unit, pooled)
 
 

@@ -15,7 +15,7 @@ FARTHEST = 7.5
 
 @kernel
 def stretched_affinities(
-    points: Array, neighbours: Array, distances: Array, bandwidths: Array
+    points: Array, neighbours: Array, distances: Array, bandwidths: Array, most_used: int
 ) -> Array:
     """exp(-d² / 2w²) for each edge, with w = min(h_i, h_j) x (LEAST_WIDTH + (s_i + s_j) / 2).
 
@@ -24,7 +24,7 @@ def stretched_affinities(
     reached. The narrower bandwidth decides, so that a sparse region cannot reach into a dense one.
     """
     count, width = points.shape
-    used = min(SHAPE_NEIGHBOURS, neighbours.shape[1])
+    used = min(SHAPE_NEIGHBOURS, most_used)
     shapes, offset = np.zeros((count, width, width)), np.empty(width)
     for point in range(count):
         for a in range(width):
@@ -54,7 +54,11 @@ def stretched_affinities(
             for a in range(width):
                 for b in range(width):
                     shape = shapes[point, a, b] + shapes[other, a, b]
-                    along += shape * (points[other, a] - points[point, a]) * (points[other, b] - points[point, b])
+                    along += (
+                        shape
+                        * (points[other, a] - points[point, a])
+                        * (points[other, b] - points[point, b])
+                    )
             stretch = LEAST_WIDTH + along / (2 * distance * distance)
             widths = distance / (stretch * min(bandwidths[point], bandwidths[other]))
             affinities[point, rank] = np.exp(-0.5 * min(widths, FARTHEST) ** 2)

@@ -24,7 +24,9 @@ def settle_borders(terrain: Terrain, basins: Array, tops: Array, groups: Array) 
     chances = np.sqrt(terrain.affinities[border]) * weights[neighbours]
     chances /= chances.sum(axis=1, keepdims=True)
     starts = np.arange(0, chances.size + 1, chances.shape[1])
-    step = sparse.csr_array((chances.ravel(), neighbours.ravel(), starts), (len(border), len(basins)))
+    step = sparse.csr_array(
+        (chances.ravel(), neighbours.ravel(), starts), (len(border), len(basins))
+    )
     own = sparse.eye_array(len(groups), format="csr")[members]
     within, shares = step[:, border], own[border]
     from_outside = step @ own - within @ shares

@@ -83,9 +83,7 @@ def split_cells(
 
 
 @exact_kernel
-def pool_on_grid(
-    points: Array, weights: Array, step: float, max_cells: int
-) -> tuple[Array, Array]:
+def pool_on_grid(points: Array, weights: Array, step: float, max_cells: int) -> tuple[Array, Array]:
     """Pool rows of up to three columns on a grid. Gives each row's cell, and the cells' sums.
 
     A cell's row holds its position (3), and its sums of weight, of weight x offset (3) and of

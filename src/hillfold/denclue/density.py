@@ -48,7 +48,9 @@ def local_means(density: Density, values: Array, queries: Array) -> Array:
     return kernel_sums(*density, values[density.tree.order], queries, ROUGH.cutoff)[1]
 
 
-def climb_to_attractors(density: Density, starts: Array, bandwidths: Array, tolerance: Tolerance) -> Array:
+def climb_to_attractors(
+    density: Density, starts: Array, bandwidths: Array, tolerance: Tolerance
+) -> Array:
     """Move each start to the kernel-weighted mean of the points around it until it stops."""
     positions, moving = starts.copy(), np.arange(len(starts))
     for _ in range(MOST_STEPS):

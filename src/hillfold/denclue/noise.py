@@ -15,8 +15,11 @@ NEIGHBOURS = 6
 # Depths below a cluster's median log density at which noise may begin. Past the last it always has.
 DEPTHS = np.arange(1.5, 6.1, 0.25)
 # Past any depth, a Gaussian has at most 1.54 times the weight of the shoulder before it.
-# A tail is noise if it has more than this ratio, by that many standard errors.
-SHOULDER, HEAVY_TAIL, SIGNIFICANCE = 0.5, 1.7, 0.6
+# A tail is noise if it has significantly more than this ratio.
+SHOULDER, HEAVY_TAIL = 0.5, 1.7
+# Clusters whose depths span less than this between quartiles are flat, and have no tails to mistake
+# for noise, so they need fewer standard errors.
+FLAT_SPAN, FLAT_SIGNIFICANCE, SIGNIFICANCE = 0.95, 0.6, 2.8
 FEW_CLUSTERS = 4
 # The background is probed at this many places, and measured at the emptier share of them.
 PROBES, EMPTIER = 600, 0.4
@@ -46,13 +49,16 @@ def find_noise(field: Field, terrain: Terrain, members: Array) -> Array:
     # Scaled as if in two dimensions, where a Gaussian's tail is heaviest. Curves count as two, for
     # the sake of the scatter around them.
     dimension = max(terrain.dimension, 2) if terrain.dimension > LINE else 1
-    if field.weights.mean() < CROWDED * field.unit:
-        heights = _log_density(field.weights, neighbours, near, dimension)
+    # A row that is often repeated does not make its neighbours noise.
+    weights = field.weights / field.unit if field.pooled else np.ones(len(members))
+    if weights.mean() < CROWDED:
+        heights = _log_density(weights, neighbours, near, dimension)
     else:
-        heights = _smooth_log_density(field.weights, terrain, dimension)
-    heights *= min(2 / dimension, 1)
-    depths = _group_medians(heights, field.weights, members) - heights
-    is_noise = depths > _noise_depth(depths, field.weights, members)
+        heights = _smooth_log_density(weights, terrain, dimension)
+    depths = (_group_medians(heights, weights, members) - heights) * min(2 / dimension, 1)
+    is_noise = depths > _noise_depth(depths, weights, members, dimension)
+    if not field.pooled:
+        is_noise &= field.weights < np.median(field.weights) + CROWDED * field.unit
     if field.bandwidth:
         is_noise |= (near[:, 0] > REACH * field.bandwidth) & (field.weights < 2 * field.unit)
     if members.any() and (background := _background(field, depths > DEPTHS[-1])):
@@ -64,8 +70,10 @@ def find_noise(field: Field, terrain: Terrain, members: Array) -> Array:
     return np.asarray(is_noise)
 
 
-def _noise_depth(depths: Array, weights: Array, members: Array) -> float:
+def _noise_depth(depths: Array, weights: Array, members: Array, dimension: float) -> float:
     """The first depth past which there is more than the tails of clusters can explain."""
+    low, high = np.quantile(depths, [0.25, 0.75], weights=weights, method="inverted_cdf")
+    needed = FLAT_SIGNIFICANCE if high - low < FLAT_SPAN and dimension > 1 else SIGNIFICANCE
     deep = depths > DEPTHS[0] - SHOULDER
     depths, weights, members = depths[deep], weights[deep], members[deep]
     is_past = depths > DEPTHS[:, None]
@@ -73,7 +81,7 @@ def _noise_depth(depths: Array, weights: Array, members: Array) -> float:
     by_group = np.array([np.bincount(members, row, 1) for row in terms])
     # A background surrounds many clusters, so one odd cluster among them is no evidence.
     odd = by_group.max(axis=1).clip(0) if len(np.unique(members)) > FEW_CLUSTERS else 0
-    heavy = by_group.sum(axis=1) - odd / 2 > SIGNIFICANCE * np.sqrt((terms**2).sum(axis=1))
+    heavy = by_group.sum(axis=1) - odd / 2 > needed * np.sqrt((terms**2).sum(axis=1))
     return float(DEPTHS[heavy.argmax() if heavy.any() else -1])
 
 

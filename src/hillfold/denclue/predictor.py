@@ -17,6 +17,8 @@ from hillfold.denclue.summary import GRID_DIMENSIONS
 
 # Below this many rows, searching for each is quicker than building a raster.
 FEWEST_RASTER_ROWS = 50_000
+# Memberships are summed for a few clusters at a time, to keep the table of points x clusters small.
+MEMBERSHIP_VALUES = 2**22
 
 
 class Predictor(NamedTuple):
@@ -99,10 +101,12 @@ def _log_density(points: Array, predictor: Predictor) -> Array:
 
 def _memberships(points: Array, predictor: Predictor) -> Array:
     """Each cluster's share of the density. The share of noise is spread evenly."""
-    count = predictor.n_clusters
-    is_member = (predictor.labels[:, None] == np.arange(count)).astype(np.float64)
-    is_member[predictor.labels == NOISE] = 1 / max(count, 1)
-    shares = local_means(predictor.density, is_member, points)
+    count, of_point = predictor.n_clusters, predictor.labels[:, None]
+    shares, width = np.empty((len(points), count)), max(MEMBERSHIP_VALUES // len(of_point), 1)
+    for start in range(0, count, width):
+        clusters = np.arange(start, min(start + width, count))
+        is_member = np.where(of_point == NOISE, 1 / count, of_point == clusters)
+        shares[:, clusters] = local_means(predictor.density, is_member, points)
     labels = _labels(points, predictor)
     # Right at a border, the nearest point and the largest share can disagree.
     rows = np.flatnonzero(labels != NOISE)

@@ -21,27 +21,29 @@ INNER = 1.45
 # For the depth of its border below its inside, per dimension.
 DEPTH = 2.7
 # A sparse cluster beside a dense one has no valley, only a step up at its border.
-STEP = 2.1
+STEP = 2.5
 # Chance gaps are wider in fewer dimensions, and chance clumps are small.
-THINNESS, SMALLNESS = 0.9, 11.5
+THINNESS, SMALLNESS = 0.9, 13.3
 # A piece of a band is long, and a blob is round.
-ELONGATION = 0.7
-OFFSET = -0.9
+ELONGATION = 0.65
+OFFSET = -0.7
 # Isolation saturates at this, so that a very wide gap cannot hide the structure beside it.
-MOST_ISOLATION = 12.0
+MOST_ISOLATION = 15.0
 # Clusters must be worth more than this in all, or the answer is one cluster.
 ONE_CLUSTER = 1.0
 # Unless a minority is this isolated: beside one huge cluster, a small one is worth little.
-CLEAR_ISOLATION = 6.0
+CLEAR_ISOLATION = 5.5
+# A group with this share of the weight is judged as the whole table is.
+DOMINANT = 0.9
 # Ranges beyond which a measure says no more: a single basin has the highest inner conductance.
-INNER_RANGE, MOST_DEPTH, LEAST_OUTFLOW = (6e-6, 0.27), 3.0, 3e-4
+INNER_RANGE, MOST_DEPTH, LEAST_OUTFLOW = (6e-6, 0.37), 3.0, 3e-4
 # A cell of a summary is steadier than a row, and counts as up to this many.
-CELL_EVIDENCE = 3.0
+CELL_EVIDENCE = 2.5
 FEWEST_POINTS, CLEARLY_LARGER = 5, 1.4
 
 # At one bandwidth, a peak must rise this many standard errors above its saddle, and more when the
 # data have room for many chance peaks.
-SIGNIFICANCE, PER_LOG_TRIAL = 0.8, 0.3
+SIGNIFICANCE, PER_LOG_TRIAL = 0.8, 0.7
 
 
 class Skeleton(NamedTuple):
@@ -91,7 +93,8 @@ def _choose(children: Array, groups: Groups) -> Array:
     if not (has_clear_minority or best_partition(children, values).any()):
         return np.zeros(len(children), bool)
     # A dominant cluster adds no entropy, yet must hold together as the whole table would.
-    values = np.maximum(values, ONE_CLUSTER * groups.share * np.minimum(isolation / CLEAR_ISOLATION, 1))
+    firmness = np.where(groups.share > DOMINANT, 1, np.minimum(isolation / CLEAR_ISOLATION, 1))
+    values = np.maximum(values, ONE_CLUSTER * groups.share * firmness)
     values[-1] = 0
     return best_partition(children, values)
 
@@ -167,6 +170,9 @@ def merge_by_significance(field: Field, terrain: Terrain, tops: Array, links: Li
         np.sqrt(2 * np.pi) * field.bandwidth
     )
     peak, saddle = (np.exp((level + to_sum) / 2) for level in (lower_peaks, links.saddles[chosen]))
+    # How many kernels fit in the data; it takes two to make a saddle.
     trials = (counts / np.exp(terrain.heights + to_sum)).sum()
-    threshold = SIGNIFICANCE + PER_LOG_TRIAL * np.log(max(trials, 1))
-    return Skeleton(links.pairs[chosen], links.saddles[chosen], 2 * (peak - saddle) - threshold)
+    threshold = max(SIGNIFICANCE, PER_LOG_TRIAL * np.log(trials / 2))
+    excess = 2 * (peak - saddle) - threshold
+    strengths = np.where(excess > 0, 1 + np.arange(len(excess)), excess)
+    return Skeleton(links.pairs[chosen], links.saddles[chosen], strengths)

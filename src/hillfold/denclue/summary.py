@@ -25,6 +25,8 @@ TILE_STEPS, CROWDED_TILE = 16.0, 16
 GRID_DIMENSIONS = 3
 # Centroids of cells this many bandwidths wide change the density by about 1%.
 CELL_BANDWIDTHS = 0.5
+# So few distinct rows are quick to climb as they are.
+FEW_POINTS = 2_048
 
 
 class Summary(NamedTuple):
@@ -45,9 +47,9 @@ def cell_budget(n_rows: int) -> int:
 
 
 def choose_resolution(sample: Summary, n_rows: int, bandwidth: float) -> Resolution:
-    """How finely to summarise, from a sample of distinct rows. A bandwidth of 0 is adaptive."""
+    """How finely to summarise, from a sample of the rows. A bandwidth of 0 is adaptive."""
     cells, width = cell_budget(n_rows), sample.points.shape[1]
-    if width > GRID_DIMENSIONS:
+    if width > GRID_DIMENSIONS or len(sample.points) <= FEW_POINTS:
         return Resolution(cells)
     if bandwidth:
         side = _power_of_two_below(CELL_BANDWIDTHS * bandwidth)

@@ -83,7 +83,9 @@ class Climbed(NamedTuple):
     positions: Array
 
 
-def make_field(summary: Summary, bandwidth: float, exact: bool = False, unit: float = 1.0, pooled: bool = False) -> Field:
+def make_field(
+    summary: Summary, bandwidth: float, exact: bool = False, unit: float = 1.0, pooled: bool = False
+) -> Field:
     tree = build_tree(summary.points)
     bandwidths = np.full(len(summary.points), bandwidth)
     density = make_density(tree, summary.weights, bandwidths) if bandwidth else None
@@ -115,7 +117,9 @@ def make_terrain(field: Field, patches: Sequence[Patch]) -> Terrain:
         affinities = np.exp(-0.5 * np.minimum(distances / field.bandwidth, FARTHEST) ** 2)
     else:
         bandwidths = BANDWIDTH_SHARE * np.sqrt(np.einsum("ij,ij->i", near, near) / near.shape[1])
-        affinities = stretched_affinities(field.points, neighbours, distances, bandwidths)
+        affinities = stretched_affinities(
+            field.points, neighbours, distances, bandwidths, near.shape[1]
+        )
         mass = field.weights + np.einsum("ij,ij->i", affinities, field.weights.take(neighbours))
         heights = np.log(mass / (1 + affinities.sum(axis=1))) - dimension * np.log(bandwidths)
     ranks = np.empty(len(heights), np.int64)
