@@ -113,10 +113,12 @@ def cluster_rows(run: Run, rows: Rows, settings: Settings, rules: Rules) -> Fitt
     elif settings.exact:
         cost = FEWEST_CHUNK_POINTS * EXACT_CLIMB_SECONDS
     climbs = [run.add(CLIMB, (i,), shared, terrain, *c, seconds=cost) for i, c in enumerate(chunks)]
-    hills = run.add(LINK, (0,), shared, terrain, climbs)
-    (selected,) = run.compute([run.add(SELECT, (0,), hills, shared, setup, rules)])
-    labels = label_rows(run, rows, predict_labels, selected[2], np.int32)
-    return Fitted(setup, *selected, labels, run.timings())
+    linked = run.add(LINK, (0,), shared, terrain, climbs)
+    hills, clusters, predictor = run.compute([run.add(SELECT, (0,), linked, shared, setup, rules)])[
+        0
+    ]
+    labels = label_rows(run, rows, predict_labels, predictor, np.int32)
+    return Fitted(setup, hills, clusters, predictor, labels, run.timings())
 
 
 def _summarise(run: Run, rows: Rows, setup: Setup, settings: Settings) -> Field:

@@ -96,7 +96,8 @@ def _labels(points: Array, predictor: Predictor) -> Array:
 
 
 def _log_density(points: Array, predictor: Predictor) -> Array:
-    return log_density(predictor.density, points, PRECISE) - np.log(predictor.space.scale).sum()
+    log_volume = float(np.log(predictor.space.scale).sum())
+    return log_density(predictor.density, points, PRECISE) - log_volume
 
 
 def _memberships(points: Array, predictor: Predictor) -> Array:

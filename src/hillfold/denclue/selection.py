@@ -58,7 +58,7 @@ class Groups(NamedTuple):
     """Measures of each node of the tree of basins."""
 
     share: Array
-    count: Array
+    points: Array
     evidence: Array
     inner: Array
     outer: Array
@@ -102,7 +102,7 @@ def _choose(children: Array, groups: Groups) -> Array:
 def _isolation(groups: Groups) -> Array:
     score = (
         INNER * np.log(np.clip(groups.inner, *INNER_RANGE))
-        - np.log(groups.outer + LEAST_OUTFLOW / groups.count)
+        - np.log(groups.outer + LEAST_OUTFLOW / groups.points)
         + DEPTH * groups.depth
         + STEP * groups.step
         - THINNESS * np.log(groups.flatness)
@@ -110,7 +110,7 @@ def _isolation(groups: Groups) -> Array:
         - ELONGATION * np.log(groups.elongation)
         + OFFSET
     )
-    score = np.where(groups.count >= FEWEST_POINTS, np.maximum(score, 0), 0)
+    score = np.where(groups.points >= FEWEST_POINTS, np.maximum(score, 0), 0)
     return -MOST_ISOLATION * np.expm1(-score / MOST_ISOLATION)
 
 

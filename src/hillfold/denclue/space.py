@@ -34,18 +34,17 @@ class Space(NamedTuple):
 def usable_rows(features: Array, metric: str) -> Array | None:
     """Which rows have a position, or None if they all do."""
     limit = min(LARGEST_VALUE, float(np.finfo(features.dtype).max))
-    if features.min(initial=0) >= -limit and features.max(initial=0) <= limit:
-        usable = None
-    else:
-        usable = (np.abs(features) <= limit).all(axis=1)
+    if metric != "cosine" and -limit <= features.min(initial=0) <= features.max(initial=0) <= limit:
+        return None
+    usable: Array = (np.abs(features) <= limit).all(axis=1)
     if metric == "cosine":
-        usable = features.any(axis=1) & (True if usable is None else usable)
+        usable &= features.any(axis=1)
     return usable
 
 
 def embed(features: Array, metric: str) -> Array:
     """Usable rows as points whose straight-line distance follows the metric."""
-    points = features.astype(np.float64, copy=False)
+    points: Array = features.astype(np.float64, copy=False)
     if metric == "cosine":
         points = points / np.abs(points).max(axis=1, keepdims=True)
         return np.asarray(points / np.linalg.norm(points, axis=1, keepdims=True))
@@ -58,7 +57,7 @@ def embed(features: Array, metric: str) -> Array:
         latitude, longitude = np.radians(points).T
         ring = np.cos(latitude)
         directions = [ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)]
-        return EARTH_RADIUS * np.stack(directions, axis=1)
+        points = EARTH_RADIUS * np.stack(directions, axis=1)
     return points
 
 
@@ -81,7 +80,7 @@ def to_input(points: Array, space: Space) -> Array:
     points = points * space.scale
     if space.metric == "haversine":
         x, y, z = points.T
-        return np.degrees(np.stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)], axis=1))
+        points = np.degrees(np.stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)], axis=1))
     if space.metric == "cosine":
         points /= np.maximum(np.linalg.norm(points, axis=1, keepdims=True), np.finfo(float).tiny)
     return points
