@@ -40,7 +40,7 @@ def distinct_rows(table: Table, seed: int, limit: int | None = None) -> Table:
     group = np.empty(len(order), np.intp)
     group[order] = np.cumsum(is_first) - 1
     rows = order[is_first][:limit]
-    weight = np.bincount(group, table.weight)[:limit]
+    weight = np.bincount(group, table.weight)[:limit].astype(np.float64)  # Of no rows, it is int.
     return Table(table.features[rows], table.target[rows], weight)
 
 
