@@ -1,5 +1,6 @@
-"""Generated Zarr inputs for the scaling benchmarks, written once and then reused."""
+"""Generated Zarr inputs for the scaling benchmarks, written once, and warming workers up."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import dask.array as da
@@ -8,6 +9,7 @@ import zarr
 
 BLOB_CENTRES = np.array([(x, y) for x in range(4) for y in range(3)], np.float32) * 10
 N_FEATURES = 20
+WARM_UP_ROWS = 3_000
 # hillfold's own blocks at these widths, so that no chunk is read twice.
 POINT_CHUNK, TABLE_CHUNK = 2**21, 2**17
 
@@ -42,6 +44,11 @@ def true_classes(features: np.ndarray) -> np.ndarray:
     x = features.T
     first, second = x[0] * x[1] + np.sin(2 * x[2]) > 0, x[3] ** 2 + x[4] + x[5] * x[6] > 1
     return (2 * first + second).astype(np.int32)
+
+
+def on_each_worker(client, fit: Callable[[], object]) -> None:
+    """A fit inside a task stays in its worker, which so loads every kernel."""
+    client.gather([client.submit(fit, workers=name, pure=False) for name in client.nthreads()])
 
 
 def _stored(path: Path, shape: tuple[int, int], dtype: str, chunk: int, block) -> zarr.Array:

@@ -3,7 +3,8 @@
     python benchmarks/scaling_memory.py denclue --data DIR --rows 500_000_000
     python benchmarks/scaling_memory.py classifier --data DIR --rows 1_000_000 10_000_000
 
-Inputs are generated in DIR the first time. Linux only.
+Inputs are generated in DIR the first time. From the last size it also estimates a billion rows
+on many workers. Linux only.
 """
 
 import argparse
@@ -16,10 +17,12 @@ import numpy as np
 import scaling_data
 import zarr
 from measure import best_time, print_header, print_row
+from scaling_data import WARM_UP_ROWS, on_each_worker
+from scaling_estimate import Costs, measure_costs, print_estimate
 
 import hillfold
 
-WARM_UP_ROWS, TEST_ROWS = 20_000, 20_000
+TEST_ROWS = 20_000
 
 
 def two_small_workers():
@@ -57,40 +60,35 @@ def read_twice_and_write(points: zarr.Array, labels: zarr.Array, path: Path) -> 
     da.store(lazy.map_blocks(blob_numbers, drop_axis=1, dtype=labels.dtype), out, lock=False)
 
 
-def denclue(data: Path, n_rows: int, scratch: Path) -> list:
+def denclue(data: Path, n_rows: int, scratch: Path) -> tuple[Costs, list]:
     points = scaling_data.points(data, n_rows)
     with two_small_workers() as client:
         workers = set(client.nthreads())
-        warm_up = points[:WARM_UP_ROWS]
-        client.run(lambda: hillfold.DENCLUE(n_jobs=1).fit(warm_up).n_clusters_)
+        few = points[:WARM_UP_ROWS]
+        on_each_worker(client, lambda: hillfold.DENCLUE().fit(few))
+        hillfold.DENCLUE(store=scratch / "warm-up").fit(few)
         model = hillfold.DENCLUE(store=scratch / "store")
-        seconds, _ = best_time(lambda: model.fit(points), repeats=1)
+        costs = measure_costs(client, n_rows, lambda: model.fit(points))
         memory = peaks(client, workers)
         labels = zarr.open_array(next(scratch.glob("store/denclue-*/labels")), mode="r")
         floor, _ = best_time(lambda: read_twice_and_write(points, labels, scratch / "floor"), 1)
-    print({stage: round(time, 1) for stage, time in model.timings_.items()})
-    return [f"{n_rows:,}", model.n_clusters_, seconds, floor, seconds / floor, *memory]
+    return costs, [model.n_clusters_, costs.seconds, floor, costs.seconds / floor, *memory]
 
 
-def classifier(data: Path, n_rows: int, scratch: Path) -> list:
+def classifier(data: Path, n_rows: int, scratch: Path) -> tuple[Costs, list]:
     features, target = scaling_data.table(data, n_rows)
     with two_small_workers() as client:
         workers = set(client.nthreads())
+        few = features[:WARM_UP_ROWS], target[:WARM_UP_ROWS].compute()
+        on_each_worker(client, lambda: hillfold.ClusterEnsembleClassifier().fit(*few))
         model = hillfold.ClusterEnsembleClassifier(store=scratch / "store", verbose=True)
-        seconds, _ = best_time(lambda: model.fit(features, target), repeats=1)
+        costs = measure_costs(client, n_rows, lambda: model.fit(features, target))
         memory = peaks(client, workers)
     sizes = [path.stat().st_size for path in (scratch / "store").rglob("*") if path.is_file()]
     fresh = np.random.default_rng(1).standard_normal((TEST_ROWS, scaling_data.N_FEATURES))
     accuracy = model.score(fresh, scaling_data.true_classes(fresh))
-    print({stage: round(time, 1) for stage, time in model.timings_.items()})
-    return [
-        f"{n_rows:,}",
-        accuracy,
-        round(seconds),
-        sum(sizes) / features.nbytes,
-        len(sizes),
-        *memory,
-    ]
+    share = sum(sizes) / features.nbytes
+    return costs, [accuracy, round(costs.seconds), share, len(sizes), *memory]
 
 
 BENCHMARKS = {
@@ -111,8 +109,9 @@ def main() -> None:
         with tempfile.TemporaryDirectory(dir=options.data) as scratch:
             results.append(benchmark(options.data, n_rows, Path(scratch)))
     print_header(["rows", *columns, "worker peak (MB)", "client peak (MB)"])
-    for row in results:
-        print_row(row)
+    for costs, row in results:
+        print_row([f"{costs.n_rows:,}", *row])
+    print_estimate(results[-1][0])
 
 
 if __name__ == "__main__":

@@ -16,11 +16,11 @@ from pathlib import Path
 
 import scaling_data
 from measure import best_time, print_header, print_row
+from scaling_data import WARM_UP_ROWS, on_each_worker
 
 import hillfold
 from hillfold import datasets
 
-WARM_UP_ROWS = 5_000
 # Fits with the given estimator settings. The first argument asks for a small warm-up.
 Workload = Callable[..., object]
 
@@ -61,11 +61,7 @@ def timed(workload: Workload, data: Path, workers: int | None) -> tuple[float, o
         if workers is not None:
             client = stack.enter_context(hillfold.connect("laptop", n_workers=workers))
             client.wait_for_workers(workers)
-            # A task's own fit stays in its worker, so each worker loads every kernel.
-            warm_up = partial(workload, True, n_jobs=1)
-            client.gather(
-                [client.submit(warm_up, workers=w, pure=False) for w in client.nthreads()]
-            )
+            on_each_worker(client, partial(workload, True))
         workload(True, store=store / "warm-up", n_jobs=2)
         return best_time(lambda: workload(False, store=store / "run", n_jobs=2), repeats=1)
 

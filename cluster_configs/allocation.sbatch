@@ -21,8 +21,9 @@ python=${HILLFOLD_PYTHON:-python}
 interface=${HILLFOLD_INTERFACE:-$("$python" -m hillfold.cluster_configs.network)}
 
 # The folder is new for each attempt, so a requeued job never meets an old address or key.
-private=$(mktemp -d "$PWD/.hillfold-job-XXXXXX")
-trap 'kill $(jobs -p) 2>/dev/null || true; rm -rf "$private"' EXIT
+rm -rf "$PWD/.hillfold-job-$SLURM_JOB_ID-"*
+private=$(mktemp -d "$PWD/.hillfold-job-$SLURM_JOB_ID-XXXXXX")
+trap 'trap "" TERM; rm -rf "$private"; kill $(jobs -p) 2>/dev/null || true' EXIT
 "$python" -m hillfold.cluster_configs.tls "$private"
 export DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION=True
 export DASK_DISTRIBUTED__COMM__TLS__CA_FILE=$private/certificate.pem

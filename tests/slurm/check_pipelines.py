@@ -126,6 +126,7 @@ def test_batch_script_is_watched_requeued_and_resumed(folder, on_threads):
     output_of("scontrol", "suspend", job)
     before = finished_units()
     assert "running" in json.dumps(json.loads(run_hillfold("status", "store", "--json")))
+    output_of("scontrol", "resume", job)
     output_of("scontrol", "requeue", job)
     wait_until(lambda: job in jobs("pending"))
     assert not (folder / "model.zip").exists()
