@@ -106,11 +106,8 @@ def fill_disk(attempt: Attempt, rng: random.Random) -> None:
             process.limit_file_size(rng.randrange(2048))
         return
     with contextlib.suppress(OSError), (attempt.folder / "filler").open("wb", 0) as filler:
-        while attempt.client.running():
-            with contextlib.suppress(OSError):
-                while filler.write(bytes(2**16)):
-                    pass
-            time.sleep(POLL_SECONDS)
+        while filler.write(bytes(2**20)):
+            pass
 
 
 def some_chunk(attempt: Attempt, rng: random.Random) -> Path:
@@ -265,6 +262,7 @@ def main() -> int:
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--small-disk", type=Path, help="a tmpfs of 64 to 256 MB, to fill for real")
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that children are stopped.
     with tempfile.TemporaryDirectory() as folder:
         seeds = range(options.first, options.first + options.trials)
         counts = run_trials(seeds, Path(folder), options.small_disk or Path(folder))

@@ -36,6 +36,7 @@ class Forked:
             os.dup2(writer, 1)
             os.dup2(writer, 2)
             signal.signal(signal.SIGINT, signal.default_int_handler)
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
             dask.config.set(PATIENCE)
             sys.exit(main(arguments))
 
