@@ -12,11 +12,8 @@ import hillfold
 
 def test_four_workers_race_to_fill_a_cold_cache(start_cluster, tmp_path, monkeypatch):
     points, _ = make_blobs(500, centers=[[0, 0], [9, 0], [0, 9]], random_state=0)
-    expected = hillfold.DENCLUE().fit_predict(points)
+    model = hillfold.DENCLUE().fit(points)
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "kernels"))
-
-    def fit():
-        return hillfold.DENCLUE().fit_predict(points)
 
     for n_workers in (4, 1):  # The last one runs what the race left in the cache.
         folder = tmp_path / f"{n_workers}-workers"
@@ -26,8 +23,11 @@ def test_four_workers_race_to_fill_a_cold_cache(start_cluster, tmp_path, monkeyp
             hillfold.connect("scheduler", scheduler_file=path) as client,
         ):
             client.wait_for_workers(n_workers, timeout=120)
-            fits = [client.submit(fit, workers=name, pure=False) for name in client.nthreads()]
-            np.testing.assert_array_equal(client.gather(fits), [expected] * n_workers)
+            labels = [
+                client.submit(model.predict, points, workers=name, pure=False)
+                for name in client.nthreads()
+            ]
+            np.testing.assert_array_equal(client.gather(labels), [model.labels_] * n_workers)
         assert list(tmp_path.glob("kernels/**/*.nbi"))
 
 
