@@ -35,6 +35,8 @@ class Forked:
             os.chdir(cwd)
             os.dup2(writer, 1)
             os.dup2(writer, 2)
+            # The inherited streams may take themselves for files that can seek.
+            sys.stdout = sys.stderr = os.fdopen(writer, "w", buffering=1)
             signal.signal(signal.SIGINT, signal.default_int_handler)
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
             dask.config.set(PATIENCE)
