@@ -62,7 +62,29 @@ def letter(rng, n):
     return (points - points.mean(axis=0)) / 1.5
 
 
-SHAPES = (disc, gaussian, box, arc, arc, wave, letter)
+def waisted(rng, n):
+    """A band whose width comes and goes."""
+    points = rng.uniform(-1, 1, (3 * n, 2))
+    swing, phase = rng.uniform(0.15, 0.35), rng.uniform(2, 7) * points[:, 0] + rng.uniform(0, 7)
+    points = points[np.abs(points[:, 1]) < 1 - swing + swing * np.sin(phase)][:n]
+    return points * [1, rng.uniform(0.15, 0.5)]
+
+
+def lumpy(rng, n):
+    """A shape whose density comes and goes."""
+    points = rng.choice([disc, box, arc, letter])(rng, 4 * n)
+    waves = np.sin(points @ rng.normal(0, log_uniform(rng, 2, 8), (2, 6)) + rng.uniform(0, 7, 6))
+    chances = np.exp(rng.uniform(0.1, 0.4) * waves.sum(axis=1))
+    return points[rng.choice(len(points), len(points) // 4, replace=False, p=chances / chances.sum())]
+
+
+def trail(rng, n):
+    walk = np.cumsum(rng.normal(0, n**-0.5, (n, 2)), axis=0)
+    return thickened(rng, walk - walk.mean(axis=0), log_uniform(rng, 0.02, 0.1))
+
+
+SMOOTH_SHAPES = (disc, gaussian, box, arc, arc, wave, letter)
+SHAPES = (*SMOOTH_SHAPES, waisted, lumpy, lumpy, trail)
 
 
 def cloud(rng, n, width, kind):
@@ -86,7 +108,7 @@ def mixture(rng, growth):
     count, kind = int(log_uniform(rng, 2, 6 if width == 1 else 40)), rng.choice(CLOUDS)
     uneven, unequal, long = rng.uniform(0, 1, 3) * (rng.random(3) < 0.55) * [1.1, 0.6, 0.7]
     sizes = growth * log_uniform(rng, 35, 500) * rng.lognormal(0, uneven, count)
-    least, slack = rng.uniform(3, 6.5), rng.choice([0.05, 0.3, 0.8])
+    least, slack = rng.uniform(3, 6.5), rng.choice([0.05, 0.3, 0.8, 2])
     centres, shapes = np.zeros((count, width)), np.empty((count, width, width))
     for new in range(count):
         axes = rng.lognormal(0, unequal) * rng.lognormal(0, long, width)
@@ -109,7 +131,7 @@ def mixture(rng, growth):
 
 
 def grid(rng, growth):
-    columns, rows = rng.integers(2, 7), rng.integers(1, 6)
+    columns, rows = log_uniform(rng, [2, 1], 11).astype(int)
     size, step = growth * log_uniform(rng, 40, 400), rng.uniform(3.3, 7)
     sizes = size * rng.lognormal(0, rng.choice([0, 0, 0.8]), columns * rows)
     return [
@@ -182,7 +204,7 @@ def touching(rng, growth):
 def lone(rng, growth):
     n = int(growth * log_uniform(rng, 150, 6_000))
     if rng.random() < 0.35:
-        return [rng.choice(SHAPES)(rng, n)]
+        return [rng.choice(SMOOTH_SHAPES[:-1])(rng, n)]
     width = rng.choice([1, 2, 2, 3, 4, 5, 10])
     axes = rng.lognormal(0, rng.choice([0, 0.5]), width)
     return [cloud(rng, n, width, rng.choice(CLOUDS[4:])) * axes]
@@ -198,7 +220,7 @@ def draw(seed):
     parts = family(rng, 12 if rng.random() < 0.08 else 1)
     X = np.vstack(parts)
     classes = np.repeat(np.arange(len(parts)) + 1, [len(part) for part in parts])
-    if family is not lone and X.shape[1] <= 3 and rng.random() < 0.18:
+    if family is not lone and X.shape[1] <= 3 and rng.random() < 0.15:
         margin = 0.05 * np.ptp(X, axis=0)
         shape = int(len(X) * log_uniform(rng, 0.03, 0.3)), X.shape[1]
         X = np.vstack([X, rng.uniform(X.min(axis=0) - margin, X.max(axis=0) + margin, shape)])

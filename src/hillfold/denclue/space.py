@@ -36,7 +36,7 @@ def usable_rows(features: Array, metric: str) -> Array | None:
     limit = min(LARGEST_VALUE, float(np.finfo(features.dtype).max))
     if metric != "cosine" and -limit <= features.min(initial=0) <= features.max(initial=0) <= limit:
         return None
-    usable: Array = (np.abs(features) <= limit).all(axis=1)
+    usable = np.asarray((np.abs(features) <= limit).all(axis=1))
     if metric == "cosine":
         usable &= features.any(axis=1)
     return usable
