@@ -119,8 +119,9 @@ def some_chunk(attempt: Attempt, rng: random.Random) -> Path:
             for name in names
             if name != "zarr.json" and not name.startswith(".")
         )
-        if chunks or not running:
+        if chunks:
             return rng.choice(chunks)
+        assert running, f"the run ended without writing a chunk:\n{attempt.client.log}"
         time.sleep(POLL_SECONDS)
 
 
