@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from denclue_peers import fill_noise, plscan, score, tuned_hdbscan
+from denclue_shapes import draw
 from measure import print_header, print_row
 from sklearn.metrics import f1_score
 
@@ -22,6 +23,8 @@ METHODS = {
     "plscan": lambda X: fill_noise(X, plscan(X)),
 }
 DRAWS = 100
+# Lower seeds guided the design.
+FRESH_SEEDS = range(10_000, 10_380)
 
 
 def score_sets(data, methods):
@@ -56,6 +59,19 @@ def print_scores(table, methods):
         print(f"\nF1 of noise on {table['noise'].count()} sets: {table['noise'].mean():.2f}\n")
 
 
+def print_generated(methods):
+    rows = [
+        {"family": family} | {method: score([truth], METHODS[method](X)) for method in methods}
+        for family, X, truth in map(draw, FRESH_SEEDS)
+        if family != "lone"
+    ]
+    table = pd.DataFrame(rows)
+    print_header(["Generated family", "Count", *methods])
+    for family, part in [*table.groupby("family"), ("all", table)]:
+        print_row([family, len(part), *part[methods].mean()])
+    print()
+
+
 def print_single_clusters():
     def arc(rng, n):
         angles = rng.uniform(0, np.pi, n)
@@ -70,9 +86,9 @@ def print_single_clusters():
         "noisy arc": arc,
     }
     print_header(["One cluster, 200 to 20,000 rows", f"Right in {DRAWS} draws"])
-    for name, draw in draws.items():
+    for name, make in draws.items():
         rng = np.random.default_rng(1)
-        tables = (draw(rng, int(200 * 100 ** rng.random())) for _ in range(DRAWS))
+        tables = (make(rng, int(200 * 100 ** rng.random())) for _ in range(DRAWS))
         print_row([name, sum(DENCLUE().fit(X).n_clusters_ == 1 for X in tables)])
 
 
@@ -86,5 +102,6 @@ if __name__ == "__main__":
     if arguments.csv:
         scores.to_csv(arguments.csv, index=False)
     print_scores(scores, arguments.methods)
+    print_generated([method for method in arguments.methods if method != "sgd"])
     if "auto" in arguments.methods:
         print_single_clusters()

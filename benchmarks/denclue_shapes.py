@@ -75,7 +75,9 @@ def lumpy(rng, n):
     points = rng.choice([disc, box, arc, letter])(rng, 4 * n)
     waves = np.sin(points @ rng.normal(0, log_uniform(rng, 2, 8), (2, 6)) + rng.uniform(0, 7, 6))
     chances = np.exp(rng.uniform(0.1, 0.4) * waves.sum(axis=1))
-    return points[rng.choice(len(points), len(points) // 4, replace=False, p=chances / chances.sum())]
+    return points[
+        rng.choice(len(points), len(points) // 4, replace=False, p=chances / chances.sum())
+    ]
 
 
 def trail(rng, n):
@@ -202,7 +204,7 @@ def touching(rng, growth):
 
 
 def lone(rng, growth):
-    n = int(growth * log_uniform(rng, 150, 6_000))
+    n = int(growth * log_uniform(rng, 60, 12_000))
     if rng.random() < 0.35:
         return [rng.choice(SMOOTH_SHAPES[:-1])(rng, n)]
     width = rng.choice([1, 2, 2, 3, 4, 5, 10])
@@ -217,7 +219,7 @@ def draw(seed):
     """The family's name, the rows, and their classes."""
     rng = np.random.default_rng(seed)
     family = FAMILIES[seed % len(FAMILIES)]
-    parts = family(rng, 12 if rng.random() < 0.08 else 1)
+    parts = family(rng, int(log_uniform(rng, 5, 60)) if rng.random() < 0.25 else 1)
     X = np.vstack(parts)
     classes = np.repeat(np.arange(len(parts)) + 1, [len(part) for part in parts])
     if family is not lone and X.shape[1] <= 3 and rng.random() < 0.15:

@@ -121,7 +121,8 @@ def some_chunk(attempt: Attempt, rng: random.Random) -> Path:
         )
         if chunks:
             return rng.choice(chunks)
-        assert running, f"the run ended without writing a chunk:\n{attempt.client.log}"
+        if not running:
+            raise FileNotFoundError("the run ended before it saved a chunk")
         time.sleep(POLL_SECONDS)
 
 
@@ -220,7 +221,8 @@ def trial(
 
         (folder / "filler").unlink(missing_ok=True)
         if fault in DAMAGE:  # Once more, now that every kind of chunk exists.
-            fault(attempt, rng)
+            with contextlib.suppress(FileNotFoundError):
+                fault(attempt, rng)
             for name in pipeline.outputs:
                 (folder / name).unlink(missing_ok=True)
         # A dead client's tasks may still be writing while its cluster serves the second run.

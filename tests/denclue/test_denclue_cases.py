@@ -85,6 +85,28 @@ def test_structureless_data_is_one_cluster():
     assert np.mean(np.equal(counts, 1)) >= 0.95
 
 
+@pytest.mark.parametrize("width", [2, 3, 5])
+@pytest.mark.parametrize(
+    ("cloud", "shape"),
+    [("normal", ()), ("lognormal", (0, 0.6)), ("gamma", (2,)), ("standard_t", (4,))],
+)
+def test_a_large_cloud_is_one_cluster_and_its_tail_is_not_noise(cloud, shape, width):
+    X = getattr(np.random.default_rng(0), cloud)(*shape, size=(300_000, width))
+    model = DENCLUE().fit(X)
+    assert model.n_clusters_ == 1
+    assert (model.labels_ < 0).mean() < 0.03
+
+
+@pytest.mark.parametrize("width", [2, 3])
+@pytest.mark.parametrize("n_rows", [5_000, 50_000, 500_000])
+def test_two_overlapping_blobs_are_two_clusters(n_rows, width):
+    X, truth = blobs((n_rows // 2, [0] * width, 1), (n_rows // 2, 3.5 * np.eye(width)[0], 1))
+    model = DENCLUE().fit(X)
+    assert model.n_clusters_ == 2
+    # The best possible border gives 0.85.
+    assert adjusted_rand_score(truth, model.labels_) > 0.75
+
+
 @pytest.mark.parametrize("n_rows", [2_000, 100_000])
 def test_an_even_background_is_noise(n_rows):
     background = np.random.default_rng(0).uniform(-2, 3, (n_rows // 10, 2))

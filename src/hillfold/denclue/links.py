@@ -21,13 +21,15 @@ CHASM = 10.0
 class Links(NamedTuple):
     """Pairs of basins that connect all of them. `volumes` is each basin's total flow.
 
-    A border's saddle is its highest log density, and its level the mean, weighted by flow.
+    A border's saddle is its highest log density. Its level is the mean log density, and its jump
+    the mean change in that from one side to the other, both weighted by flow.
     """
 
     pairs: Array
     flows: Array
     saddles: Array
     levels: Array
+    jumps: Array
     volumes: Array
 
 
@@ -66,9 +68,13 @@ def link_basins(field: Field, terrain: Terrain, basins: Array, tops: Array) -> L
     # Far weaker than any real flow, and weaker with distance, so the nearest groups join first.
     trickles = 1e-9 * flows.min() * (lengths.min(initial=np.inf) / lengths) ** 8
     totals = np.bincount(link, flows.take(edges), len(keys))
-    levels = np.bincount(link, flows.take(edges) * lower_ends, len(keys)) / totals
+    levels, jumps = (
+        np.bincount(link, flows.take(edges) * values, len(keys)) / totals
+        for values in (lower_ends, np.abs(heights[near] - heights[far]))
+    )
     totals, levels = np.append(totals, trickles), np.append(levels, saddles[len(keys) :])
-    return Links(np.concatenate([pairs, bridges]), totals, saddles, levels, volumes)
+    jumps = np.append(jumps, np.zeros(len(bridges)))
+    return Links(np.concatenate([pairs, bridges]), totals, saddles, levels, jumps, volumes)
 
 
 def _bridges(peaks: Array, roots: Array) -> tuple[Array, Array]:

@@ -99,24 +99,26 @@ def sum_upwards(children: Array, leaves: Array) -> Array:
 
 @exact_kernel
 def borders(
-    children: Array, conductances: Array, pairs: Array, crossings: Array
-) -> tuple[Array, Array]:
-    """Each node's sum of `crossings` over the pairs that leave it, and its weakest inner join."""
+    children: Array, conductances: Array, pairs: Array, crossings: Array, saddles: Array
+) -> tuple[Array, Array, Array]:
+    """For each node: its weakest inner join, and over the pairs that leave it, the sum of
+    `crossings` and the highest saddle."""
     count = len(children) + 1
     parents, bottlenecks = np.full(2 * count - 1, -1), np.full(2 * count - 1, np.inf)
     for join in range(count - 1):
         left, right = children[join, 0], children[join, 1]
         parents[left] = parents[right] = count + join
         bottlenecks[count + join] = min(conductances[join], bottlenecks[left], bottlenecks[right])
-    outward = np.zeros((len(parents), crossings.shape[1]))
+    outward, exits = np.zeros((len(parents), crossings.shape[1])), np.full(len(parents), -np.inf)
     for link in range(len(pairs)):
         node, other = pairs[link, 0], pairs[link, 1]
         while node != other:
             node, other = min(node, other), max(node, other)
             for column in range(crossings.shape[1]):
                 outward[node, column] += crossings[link, column]
+            exits[node] = max(exits[node], saddles[link])
             node = parents[node]
-    return outward, bottlenecks
+    return bottlenecks, outward, exits
 
 
 @exact_kernel

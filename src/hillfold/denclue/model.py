@@ -69,7 +69,7 @@ def make_hills(field: Field, terrain: Terrain, basins: Array, tops: Array) -> Hi
     if field.bandwidth:
         skeleton = merge_by_significance(field, terrain, tops, links)
     else:
-        skeleton = merge_by_isolation(field, terrain, basins, links)
+        skeleton = merge_by_isolation(field, terrain, basins, tops, links)
     groups = join_in_order(len(tops), skeleton.pairs[skeleton.strengths <= 0])[0]
     if not field.bandwidth:
         basins = settle_borders(terrain, basins, tops, groups)

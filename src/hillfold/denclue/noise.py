@@ -12,22 +12,31 @@ NOISE = -1
 REACH = 6.0
 # Noise is judged on this few neighbours, to place the edges of clusters sharply.
 NEIGHBOURS = 6
-# Depths below a cluster's median log density at which noise may begin. Past the last it always has.
-DEPTHS = np.arange(1.5, 6.1, 0.25)
+# A point this far below its cluster's median log density is an outlier.
+OUTLIER = 6.0
+# Clusters are flat if their depths span less than this between quartiles; a Gaussian's span 1.1.
+FLAT_SPAN = 0.97
+# Flat clusters have no tails to mistake for noise, so around them it may begin at these depths.
+DEPTHS = np.arange(1.5, OUTLIER, 0.25)
 # Past any depth, a Gaussian has at most 1.54 times the weight of the shoulder before it.
-# A tail is noise if it has significantly more than this ratio.
+# A tail is noise if it has more than this ratio.
 SHOULDER, HEAVY_TAIL = 0.5, 1.7
-# Clusters whose depths span less than this between quartiles are flat, and have no tails to mistake
-# for noise, so they need fewer standard errors.
-FLAT_SPAN, FLAT_SIGNIFICANCE, SIGNIFICANCE = 0.95, 0.6, 2.8
+# By this many standard errors. Chance gaps in a line look deep, so it needs more.
+SIGNIFICANCE, LINE_SIGNIFICANCE = 0.6, 2.8
 FEW_CLUSTERS = 4
 # The background is probed at this many places, and measured at the emptier share of them.
 PROBES, EMPTIER = 600, 0.4
 # A probe is in a void if the ball up to its nearest point is over half of that up to its last
 # neighbour. In an even scatter 3% of probes are, and beyond the tails of clusters most are.
-VOID, MOST_VOIDS = 0.5, 0.2
-# A group within this log density of the background is part of it, if another is that far above.
-AT_BACKGROUND, ABOVE_BACKGROUND = 1.0, 3.0
+VOID, MOST_VOIDS = 0.5, 0.3
+# An even scatter's log density varies less than this between probes, and a tail's more.
+MOST_UNEVENNESS = 1.3
+# A scatter is background if a cluster is this far above it, in log density; less for flat clusters.
+ABOVE_BACKGROUND, FLAT_ABOVE_BACKGROUND = 3.0, 1.9
+# Points within this of the background are part of it, if they are as far below their cluster.
+AT_BACKGROUND = 1.0
+# Of a Gaussian's weight below any log density, 0.37 is over 1 below it. A background adds to that.
+MORE_THAN_TAILS = 0.45
 # An axis along which the data spread less than this, relative to the widest, is ignored.
 FLAT = 0.02
 # Points that stand for this many rows each lie on a lattice, which shows in a sharp estimate.
@@ -56,24 +65,40 @@ def find_noise(field: Field, terrain: Terrain, members: Array) -> Array:
     else:
         heights = _smooth_log_density(weights, terrain, dimension)
     depths = (_group_medians(heights, weights, members) - heights) * min(2 / dimension, 1)
-    is_noise = depths > _noise_depth(depths, weights, members, dimension)
+    low, high = np.quantile(depths, [0.25, 0.75], weights=weights, method="inverted_cdf")
+    is_flat = bool(high - low < FLAT_SPAN)
+    is_noise = depths > (_noise_depth(depths, weights, members, dimension) if is_flat else OUTLIER)
+    if members.any():
+        is_noise |= _is_background(field, terrain, members, depths, is_flat)
     if not field.pooled:
         is_noise &= field.weights < np.median(field.weights) + CROWDED * field.unit
     if field.bandwidth:
         is_noise |= (near[:, 0] > REACH * field.bandwidth) & (field.weights < 2 * field.unit)
-    if members.any() and (background := _background(field, depths > DEPTHS[-1])):
-        level, width = background
-        heights = _log_density(field.weights, neighbours, near, width)
-        typical = _group_medians(heights, field.weights, members)
-        if typical.max() > level + ABOVE_BACKGROUND:
-            is_noise |= typical < level + AT_BACKGROUND
     return np.asarray(is_noise)
+
+
+def _is_background(
+    field: Field, terrain: Terrain, members: Array, depths: Array, is_flat: bool
+) -> Array:
+    if (background := _background(field, depths > OUTLIER)) is None:
+        return np.zeros(len(members), bool)
+    level, width = background
+    neighbours, near = terrain.neighbours[:, :NEIGHBOURS], terrain.distances[:, :NEIGHBOURS]
+    heights = _log_density(field.weights, neighbours, near, width) - level
+    typical = _group_medians(heights, field.weights, members)
+    contrast = typical.max()
+    strays = (heights < AT_BACKGROUND) & (depths > AT_BACKGROUND)
+    if is_flat:
+        strays &= contrast > FLAT_ABOVE_BACKGROUND
+    else:
+        below, shoulder = (field.weights @ (heights < AT_BACKGROUND + rise) for rise in (0, 1))
+        strays &= contrast > ABOVE_BACKGROUND and below > MORE_THAN_TAILS * shoulder
+    return np.asarray(strays | (typical < AT_BACKGROUND) & (contrast > ABOVE_BACKGROUND))
 
 
 def _noise_depth(depths: Array, weights: Array, members: Array, dimension: float) -> float:
     """The first depth past which there is more than the tails of clusters can explain."""
-    low, high = np.quantile(depths, [0.25, 0.75], weights=weights, method="inverted_cdf")
-    needed = FLAT_SIGNIFICANCE if high - low < FLAT_SPAN and dimension > 1 else SIGNIFICANCE
+    needed = SIGNIFICANCE if dimension > 1 else LINE_SIGNIFICANCE
     deep = depths > DEPTHS[0] - SHOULDER
     depths, weights, members = depths[deep], weights[deep], members[deep]
     is_past = depths > DEPTHS[:, None]
@@ -82,7 +107,7 @@ def _noise_depth(depths: Array, weights: Array, members: Array, dimension: float
     # A background surrounds many clusters, so one odd cluster among them is no evidence.
     odd = by_group.max(axis=1).clip(0) if len(np.unique(members)) > FEW_CLUSTERS else 0
     heavy = by_group.sum(axis=1) - odd / 2 > needed * np.sqrt((terms**2).sum(axis=1))
-    return float(DEPTHS[heavy.argmax() if heavy.any() else -1])
+    return float(DEPTHS[heavy.argmax()] if heavy.any() else OUTLIER)
 
 
 def _background(field: Field, is_outlier: Array) -> tuple[float, int] | None:
@@ -105,7 +130,9 @@ def _background(field: Field, is_outlier: Array) -> tuple[float, int] | None:
     heights = _log_density(weights, found, distances, width)
     emptier = np.argsort(heights)[: int(EMPTIER * PROBES)]
     voids = (distances[emptier, 0] / distances[emptier, -1]) ** width > VOID
-    return (float(np.median(heights[emptier])), width) if voids.mean() < MOST_VOIDS else None
+    low, level, high = np.quantile(heights[emptier], [0.125, 0.5, 0.875])
+    is_even = voids.mean() < MOST_VOIDS and high - low < MOST_UNEVENNESS
+    return (float(level), width) if is_even else None
 
 
 def _log_density(weights: Array, neighbours: Array, distances: Array, width: float) -> Array:

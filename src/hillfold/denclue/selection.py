@@ -5,18 +5,18 @@ from typing import NamedTuple
 import numpy as np
 
 from hillfold.arrays import Array
-from hillfold.denclue.links import Links, emphasis
+from hillfold.denclue.groups import Groups, Tree, measure_groups
+from hillfold.denclue.links import Links
 from hillfold.denclue.merging import (
     best_partition,
-    borders,
     join_by_conductance,
     join_in_order,
-    sum_upwards,
 )
 from hillfold.denclue.terrain import Field, Terrain
+from hillfold.denclue.valley import has_valley
 
-# A group's isolation is ln(inner conductance^INNER / outer conductance) plus the terms below. Their
-# weights were fitted together on generated and public sets; docs/methods/denclue.md has the method.
+# A group's isolation is ln(inner conductance^INNER / outer conductance) plus the terms below.
+# They were fitted together on generated and public sets; docs/methods/denclue.md has the method.
 INNER = 1.45
 # For the depth of its border below its inside, per dimension.
 DEPTH = 2.7
@@ -29,17 +29,24 @@ ELONGATION = 0.65
 OFFSET = -0.7
 # Isolation saturates at this, so that a very wide gap cannot hide the structure beside it.
 MOST_ISOLATION = 15.0
-# Clusters must be worth more than this in all, or the answer is one cluster.
-ONE_CLUSTER = 1.0
-# Unless a minority is this isolated: beside one huge cluster, a small one is worth little.
+# One cluster is the answer unless a partition is worth more than chance gives a structureless
+# table. The cells of a summary lie on a lattice, whose seams add to that.
+CHANCE, POOLED_CHANCE = 1.0, 1.5
+# Or unless a minority is this isolated: beside one huge cluster, a small one is worth little.
 CLEAR_ISOLATION = 5.5
+# Cells of this many rows measure the density well.
+CROWDED_CELL = 8
+# There, a peak is clear if it rises this far above its saddle, and by some standard errors more.
+CLEAR_PROMINENCE, CLEAR_ERRORS = 0.3, 3.0
+# And a group with no peak and no step of these sizes is a piece of a slope or a plateau.
+LEAST_PROMINENCE, LEAST_STEP = 0.2, 0.4
 # A group with this share of the weight is judged as the whole table is.
 DOMINANT = 0.9
 # Ranges beyond which a measure says no more: a single basin has the highest inner conductance.
-INNER_RANGE, MOST_DEPTH, LEAST_OUTFLOW = (6e-6, 0.37), 3.0, 3e-4
+INNER_RANGE, LEAST_OUTFLOW = (6e-6, 0.37), 3e-4
 # A cell of a summary is steadier than a row, and counts as up to this many.
 CELL_EVIDENCE = 2.5
-FEWEST_POINTS, CLEARLY_LARGER = 5, 1.4
+FEWEST_POINTS = 5
 
 # At one bandwidth, a peak must rise this many standard errors above its saddle, and more when the
 # data have room for many chance peaks.
@@ -54,106 +61,62 @@ class Skeleton(NamedTuple):
     strengths: Array
 
 
-class Groups(NamedTuple):
-    """Measures of each node of the tree of basins."""
-
-    share: Array
-    points: Array
-    evidence: Array
-    inner: Array
-    outer: Array
-    depth: Array
-    step: Array
-    flatness: Array
-    elongation: Array
-
-
-def merge_by_isolation(field: Field, terrain: Terrain, basins: Array, links: Links) -> Skeleton:
+def merge_by_isolation(
+    field: Field, terrain: Terrain, basins: Array, tops: Array, links: Links
+) -> Skeleton:
     """Join basins by conductance, and keep the groups that are hardest to leave and to split.
 
     A random walk crosses a cluster long before it leaves it, whatever the cluster's shape. It
     leaves a piece of a cluster about as soon as it crosses it.
     """
     chosen, conductances = join_by_conductance(links.pairs, links.flows, links.volumes)
-    children = join_in_order(len(links.volumes), links.pairs[chosen])[2]
-    groups = _measure_groups(field, terrain, basins, links, children, conductances)
-    undone = _choose(children, groups)
+    _, roots, children = join_in_order(len(tops), links.pairs[chosen])
+    peaks = terrain.heights[np.r_[tops, tops[roots[:, 0]]]]
+    groups = measure_groups(field, terrain, basins, links, Tree(children, conductances, peaks))
+    undone, beats_chance = _choose(children, groups)
+    if undone.any() and not beats_chance:
+        members = join_in_order(len(tops), links.pairs[chosen[~undone]])[0][basins]
+        undone &= has_valley(field, terrain, members)
     # Of the other joins, those with little flow between large groups are the next to undo.
     weakness = conductances / groups.share[children].min(axis=1) + np.finfo(float).tiny
     strengths = np.where(undone, 1 + np.arange(len(undone)), -weakness)
     return Skeleton(links.pairs[chosen], links.saddles[chosen], strengths)
 
 
-def _choose(children: Array, groups: Groups) -> Array:
-    """Which joins to undo. A group is worth its part of the entropy, times its isolation."""
+def _choose(children: Array, groups: Groups) -> tuple[Array, bool]:
+    """Which joins are best undone, and whether that beats what chance gives one cluster.
+
+    A group is worth its part of the entropy, times its isolation.
+    """
     isolation = _isolation(groups)
     values = -groups.share * np.log(groups.share) * isolation
-    values[-1] = ONE_CLUSTER
-    has_clear_minority = (isolation[groups.share < 0.5] > CLEAR_ISOLATION).any()
-    if not (has_clear_minority or best_partition(children, values).any()):
-        return np.zeros(len(children), bool)
-    # A dominant cluster adds no entropy, yet must hold together as the whole table would.
-    firmness = np.where(groups.share > DOMINANT, 1, np.minimum(isolation / CLEAR_ISOLATION, 1))
-    values = np.maximum(values, ONE_CLUSTER * groups.share * firmness)
+    values[-1] = chance = POOLED_CHANCE if groups.rows_per_point[-1] > 1 else CHANCE
+    is_clear = groups.prominence > CLEAR_PROMINENCE + CLEAR_ERRORS / np.sqrt(groups.rows_per_point)
+    is_clear = is_clear & (groups.rows_per_point > CROWDED_CELL) | (isolation > CLEAR_ISOLATION)
+    beats_chance = is_clear[groups.share < 0.5].any() or best_partition(children, values).any()
+    if beats_chance:
+        # A dominant cluster adds no entropy, yet must hold together as the whole table would.
+        values = np.maximum(values, chance * groups.share * (groups.share > DOMINANT))
     values[-1] = 0
-    return best_partition(children, values)
+    return best_partition(children, values), bool(beats_chance)
 
 
 def _isolation(groups: Groups) -> Array:
+    evidence = groups.points * np.minimum(groups.rows_per_point, CELL_EVIDENCE)
     score = (
         INNER * np.log(np.clip(groups.inner, *INNER_RANGE))
         - np.log(groups.outer + LEAST_OUTFLOW / groups.points)
         + DEPTH * groups.depth
         + STEP * groups.step
         - THINNESS * np.log(groups.flatness)
-        - SMALLNESS / np.sqrt(groups.evidence)
+        - SMALLNESS / np.sqrt(evidence)
         - ELONGATION * np.log(groups.elongation)
         + OFFSET
     )
-    score = np.where(groups.points >= FEWEST_POINTS, np.maximum(score, 0), 0)
+    is_piece = (groups.prominence < LEAST_PROMINENCE) & (groups.step < LEAST_STEP)
+    is_piece &= groups.rows_per_point > CROWDED_CELL
+    score = np.where(is_piece | (groups.points < FEWEST_POINTS), 0, np.maximum(score, 0))
     return -MOST_ISOLATION * np.expm1(-score / MOST_ISOLATION)
-
-
-def _measure_groups(
-    field: Field, terrain: Terrain, basins: Array, links: Links, children: Array, joins: Array
-) -> Groups:
-    def totals(*columns: Array) -> Array:
-        leaves = np.stack([np.bincount(basins, column) for column in columns], axis=1)
-        return sum_upwards(children, leaves).T
-
-    weights, points = emphasis(terrain), field.points - field.points[terrain.ranks.argmax()]
-    points /= np.abs(points).max() or 1
-    mass, count, flatness, weight, height = totals(
-        field.weights, np.ones(len(basins)), terrain.flatness, weights, weights * terrain.heights
-    )
-    means = totals(*(weights * points.T)) / weight
-    products = totals(*(weights * a * b for a in points.T for b in points.T)) / weight
-    covariances = products.reshape(len(means), *means.shape) - means[:, None] * means
-    elongation = (covariances**2).sum(axis=(0, 1)) / (covariances.trace() ** 2 + 1e-300)
-
-    crossings = np.stack([links.flows, links.flows * links.levels], axis=1)
-    outward, inner = borders(children, joins, links.pairs, crossings)
-    outflow, level = outward[:, 0], outward[:, 1] / (outward[:, 0] + 1e-300)
-    volume = sum_upwards(children, links.volumes[:, None].copy())[:, 0]
-    height, dimension = height / weight, max(terrain.dimension, 2)
-    depth = np.minimum(height - level, MOST_DEPTH) / dimension
-    step = np.maximum(height[_surroundings(children, count)] - height, 0) / dimension
-    # Rounding, as on a lattice, can suggest more dimensions than there are.
-    flatness = np.maximum(flatness / count, 0.5 / len(means))
-    elongation = np.clip(elongation, 1 / len(means), 1)
-    evidence = np.clip(mass / field.unit, count, CELL_EVIDENCE * count) if field.pooled else count
-    share, outer = mass / mass[-1], outflow / volume
-    return Groups(share, count, evidence, inner, outer, depth, step, flatness, elongation)
-
-
-def _surroundings(children: Array, counts: Array) -> Array:
-    """For each node, the first ancestor that is clearly larger than the node below it."""
-    parents = np.full(len(counts), len(counts) - 1)
-    parents[children] = np.arange(len(children) + 1, len(counts))[:, None]
-    above, settled = parents, counts[parents] >= CLEARLY_LARGER * counts
-    while not np.array_equal(further := np.where(settled, above, above[above]), above):
-        above, settled = further, settled | settled[above]
-    return above
 
 
 def merge_by_significance(field: Field, terrain: Terrain, tops: Array, links: Links) -> Skeleton:

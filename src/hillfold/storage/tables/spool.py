@@ -13,6 +13,7 @@ import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from hillfold.errors import RunError
 from hillfold.storage import files
 from hillfold.storage.tables.cells import PIECE_CELLS, Cells, File
 from hillfold.storage.tables.columns import Column
@@ -31,9 +32,16 @@ class SpooledPart(NamedTuple):
 
     def read(self, columns: Sequence[Column]) -> pa.Table:
         stored = [str(self.positions[type(column), column.name]) for column in columns]
-        with self.file.fs.open(self.file.path) as stream:
-            parquet = pq.ParquetFile(stream, page_checksum_verification=True)
-            table = parquet.read(stored, use_threads=False)
+        try:
+            with self.file.fs.open(self.file.path) as stream:
+                parquet = pq.ParquetFile(stream, page_checksum_verification=True)
+                table = parquet.read(stored, use_threads=False)
+            if table.shape != (self.n_rows, len(stored)):
+                raise ValueError("its shape has changed")
+        except (OSError, ValueError, NotImplementedError) as error:
+            raise RunError(
+                f"{self.file.path} is lost or damaged ({error}); run again to rewrite it"
+            ) from error
         return table.rename_columns([column.name for column in columns])
 
 
