@@ -11,8 +11,9 @@ from hillfold.denclue.terrain import Field, Terrain
 
 # A border this far below the inside, in log density, is as good as a void.
 MOST_DEPTH = 3.0
-# A step up must be made within this many edges of the border, or it is just the slope of a tail.
-STEP_EDGES = 4
+# A tail's log density changes by about this along an edge, per dimension. A rise counts as a step
+# only as far as the border is steeper. Edges between cells are longer than those between rows.
+SLOPE, CELL_SLOPE = 0.2, 0.4
 # A group's surroundings are those of its first ancestor that is this many times as large.
 CLEARLY_LARGER = 1.4
 
@@ -40,6 +41,7 @@ class Groups(NamedTuple):
     outer: Array
     depth: Array
     prominence: Array
+    has_summit: Array
     step: Array
     flatness: Array
     elongation: Array
@@ -70,16 +72,26 @@ def measure_groups(
     volume = sum_upwards(children, links.volumes[:, None].copy())[:, 0]
     height, dimension = height / weight, max(terrain.dimension, 2)
     depth = np.minimum(height - level, MOST_DEPTH) / dimension
-    step = (
-        np.clip(height[_surroundings(children, count)] - height, 0, STEP_EDGES * jump) / dimension
-    )
+    rise = (height[_surroundings(children, count)] - height) / dimension
+    step = np.clip(rise, 0, (jump / dimension / (CELL_SLOPE if field.pooled else SLOPE)) ** 2)
     # Rounding, as on a lattice, can suggest more dimensions than there are.
     flatness = np.maximum(flatness / count, 0.5 / len(means))
     elongation = np.clip(elongation, 1 / len(means), 1)
     # Repeats of one row are no further evidence.
     rows = np.maximum(mass / field.unit / count, 1) if field.pooled else np.ones(len(count))
-    share, outer, prominence = mass / mass[-1], outflow / volume, peaks - exits
-    return Groups(share, count, rows, inner, outer, depth, prominence, step, flatness, elongation)
+    return Groups(
+        share=mass / mass[-1],
+        points=count,
+        rows_per_point=rows,
+        inner=inner,
+        outer=outflow / volume,
+        depth=depth,
+        prominence=peaks - exits,
+        has_summit=peaks == peaks[-1],
+        step=step,
+        flatness=flatness,
+        elongation=elongation,
+    )
 
 
 def _surroundings(children: Array, counts: Array) -> Array:

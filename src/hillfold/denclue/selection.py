@@ -29,21 +29,21 @@ ELONGATION = 0.65
 OFFSET = -0.7
 # Isolation saturates at this, so that a very wide gap cannot hide the structure beside it.
 MOST_ISOLATION = 15.0
-# One cluster is the answer unless a partition is worth more than chance gives a structureless
-# table. The cells of a summary lie on a lattice, whose seams add to that.
-CHANCE, POOLED_CHANCE = 1.0, 1.5
+# One cluster is the answer unless a partition is worth more than this, which chance seldom reaches.
+# In a large table, a cloud's core and its halo alone can be worth more.
+CHANCE, CROWDED_CHANCE = 1.0, 2.0
 # Or unless a minority is this isolated: beside one huge cluster, a small one is worth little.
 CLEAR_ISOLATION = 5.5
 # Cells of this many rows measure the density well.
 CROWDED_CELL = 8
-# There, a peak is clear if it rises this far above its saddle, and by some standard errors more.
-CLEAR_PROMINENCE, CLEAR_ERRORS = 0.3, 3.0
+# There, a second peak is clear if it rises this far above its saddle, plus some standard errors.
+CLEAR_PROMINENCE, CLEAR_ERRORS = 0.15, 1.6
 # And a group with no peak and no step of these sizes is a piece of a slope or a plateau.
 LEAST_PROMINENCE, LEAST_STEP = 0.2, 0.4
 # A group with this share of the weight is judged as the whole table is.
 DOMINANT = 0.9
 # Ranges beyond which a measure says no more: a single basin has the highest inner conductance.
-INNER_RANGE, LEAST_OUTFLOW = (6e-6, 0.37), 3e-4
+INNER_RANGE, LEAST_OUTFLOW, MOST_STEP = (6e-6, 0.37), 3e-4, 2.5
 # A cell of a summary is steadier than a row, and counts as up to this many.
 CELL_EVIDENCE = 2.5
 FEWEST_POINTS = 5
@@ -90,15 +90,23 @@ def _choose(children: Array, groups: Groups) -> tuple[Array, bool]:
     """
     isolation = _isolation(groups)
     values = -groups.share * np.log(groups.share) * isolation
-    values[-1] = chance = POOLED_CHANCE if groups.rows_per_point[-1] > 1 else CHANCE
-    is_clear = groups.prominence > CLEAR_PROMINENCE + CLEAR_ERRORS / np.sqrt(groups.rows_per_point)
-    is_clear = is_clear & (groups.rows_per_point > CROWDED_CELL) | (isolation > CLEAR_ISOLATION)
-    beats_chance = is_clear[groups.share < 0.5].any() or best_partition(children, values).any()
+    values[-1] = CROWDED_CHANCE if groups.rows_per_point[-1] > CROWDED_CELL else CHANCE
+    beats_chance = (
+        best_partition(children, values).any()
+        or (isolation[groups.share < 0.5] > CLEAR_ISOLATION).any()
+        or _has_second_peak(groups)
+    )
     if beats_chance:
         # A dominant cluster adds no entropy, yet must hold together as the whole table would.
-        values = np.maximum(values, chance * groups.share * (groups.share > DOMINANT))
+        values = np.maximum(values, CHANCE * groups.share * (groups.share > DOMINANT))
     values[-1] = 0
     return best_partition(children, values), bool(beats_chance)
+
+
+def _has_second_peak(groups: Groups) -> bool:
+    clear = CLEAR_PROMINENCE + CLEAR_ERRORS / np.sqrt(groups.rows_per_point)
+    measured = (groups.rows_per_point > CROWDED_CELL) & ~groups.has_summit
+    return bool((groups.prominence > clear)[measured].any())
 
 
 def _isolation(groups: Groups) -> Array:
@@ -107,7 +115,7 @@ def _isolation(groups: Groups) -> Array:
         INNER * np.log(np.clip(groups.inner, *INNER_RANGE))
         - np.log(groups.outer + LEAST_OUTFLOW / groups.points)
         + DEPTH * groups.depth
-        + STEP * groups.step
+        + STEP * np.minimum(groups.step, MOST_STEP)
         - THINNESS * np.log(groups.flatness)
         - SMALLNESS / np.sqrt(evidence)
         - ELONGATION * np.log(groups.elongation)

@@ -5,8 +5,8 @@ import numpy as np
 from hillfold.arrays import Array
 from hillfold.denclue.terrain import Field, Terrain
 
-# A blob is no longer than this, in Σλ² / (Σλ)² of its covariance. A line has 1.
-MOST_ELONGATION = 0.7
+# Pieces of a curve are all longer than this, in Σλ² / (Σλ)² of their covariance. A line has 1.
+MOST_ELONGATION = 0.62
 # The kernel's width, and the places where the density is measured, as shares of the way across.
 WIDTH, PLACES = 0.12, np.array([0, 0.3, 0.4, 0.5, 0.6, 0.7, 1])
 # The valley must be lower than this share of both ends, by this many standard errors.
@@ -26,6 +26,9 @@ def has_valley(field: Field, terrain: Terrain, members: Array) -> bool:
     if blobs[0] is None or blobs[1] is None:
         return False
     (start, first), (end, second) = blobs[0], blobs[1]
+    elongation = min(((shape / shape.trace()) ** 2).sum() for shape in (first, second))
+    if len(start) > 1 and elongation > MOST_ELONGATION:
+        return False
     direction = np.linalg.lstsq(first + second, end - start, rcond=1e-9)[0]
     if (length := direction @ (end - start)) <= 0:
         return False
@@ -43,17 +46,10 @@ def has_valley(field: Field, terrain: Terrain, members: Array) -> bool:
 def _blob(
     points: Array, weights: Array, terrain: Terrain, chosen: Array
 ) -> tuple[Array, Array] | None:
-    """The group's mean and covariance, unless it is long or hollow like a piece of a curve."""
+    """The group's mean and covariance, unless it is hollow like a bend."""
     points, shares = points[chosen], weights[chosen] / weights[chosen].sum()
     mean = shares @ points
     offsets = points - mean
     covariance = (shares * offsets.T) @ offsets
-    if not covariance.trace() > 0:
-        return None
-    elongation = ((covariance / covariance.trace()) ** 2).sum()
     is_solid = (np.linalg.norm(offsets, axis=1) < 2 * terrain.bandwidths[chosen]).any()
-    return (
-        (mean, covariance)
-        if is_solid and (elongation < MOST_ELONGATION or mean.size == 1)
-        else None
-    )
+    return (mean, covariance) if is_solid and covariance.trace() > 0 else None
