@@ -34,6 +34,7 @@ Job = Callable[[], Any]
 Race = tuple[str, Job, str, Job]
 # A job that ends sooner than this is timed three times.
 QUICK_SECONDS = 0.3
+DENSITY_NEIGHBOURS = 24
 
 
 def shared_races(model: Any, table: Table, folder: Path, peer: Any) -> Iterator[Race]:
@@ -65,9 +66,13 @@ def clustering_races(table: Table, folder: Path) -> Iterator[Race]:
     yield "fit", partial(model.fit, *table), "fast_plscan", fit_peer
     note_quality(adjusted_rand_score, y, model.labels_, peer.labels_)
     search = partial(KNeighborsClassifier(1, n_jobs=-1).fit(X, y).predict, X)
-    for method in ("predict", "predict_proba", "score_samples"):
-        yield method, partial(getattr(model, method), X), "nearest neighbour", search
+    yield "predict", partial(model.predict, X), "nearest neighbour", search
     yield "recut", partial(model.recut, None, X), "nearest neighbour", search
+    # A density needs more than one neighbour.
+    around = KNeighborsClassifier(DENSITY_NEIGHBOURS, n_jobs=-1).fit(X, y)
+    beside = f"{DENSITY_NEIGHBOURS} neighbours"
+    yield "predict_proba", partial(model.predict_proba, X), beside, partial(around.predict_proba, X)
+    yield "score_samples", partial(model.score_samples, X), beside, partial(around.kneighbors, X)
     report = partial(clustering_report, model, X)
     yield "report", lambda: report().save(folder / "a.html"), "one plot", partial(scatter_plot, X)
     yield from shared_races(model, table, folder, peer)
@@ -168,8 +173,8 @@ def sweep(interface: str, job: str, kinds: list[str], sizes: list[int], address:
     for number, (kind, n_rows) in enumerate(
         [("plain", 600), *((k, n) for k in kinds for n in sizes)]
     ):
-        # Clustering takes ten times the rows, unless they are wide.
-        n_rows *= 10 if job == "cluster" and kind != "wide" else 1
+        if job == "cluster":  # The peer takes minutes on 20,000 wide rows.
+            n_rows = n_rows // 4 if kind == "wide" else 10 * n_rows
         with tempfile.TemporaryDirectory() as folder:
             entries = races(interface, job, make(kind, n_rows), Path(folder), address)
             for feature, ours, beside, theirs in entries:

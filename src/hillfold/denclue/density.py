@@ -39,13 +39,19 @@ def make_density(tree: KDTree, weights: Array, bandwidths: Array) -> Density:
 
 
 def log_density(density: Density, queries: Array, tolerance: Tolerance) -> Array:
-    nothing = np.empty((len(density.bumps), 0))
-    return kernel_sums(*density, nothing, queries, tolerance.cutoff)[0]
+    nothing, unshifted = np.empty((len(density.bumps), 0)), np.zeros(len(density.bumps), np.int64)
+    return kernel_sums(*density, nothing, unshifted, queries, tolerance.cutoff)[0]
 
 
-def local_means(density: Density, values: Array, queries: Array) -> Array:
-    """The mean of the points' rows of `values`, weighted by their kernels at each query."""
-    return kernel_sums(*density, values[density.tree.order], queries, ROUGH.cutoff)[1]
+def group_shares(density: Density, groups: Array, queries: Array) -> Array:
+    """Each group's share of the density at each query, given the group of each point."""
+    ones = np.ones((len(groups), 1))
+    return kernel_sums(*density, ones, groups[density.tree.order], queries, ROUGH.cutoff)[1]
+
+
+def _local_means(density: Density, queries: Array, tolerance: Tolerance) -> Array:
+    points, unshifted = density.tree.points, np.zeros(len(density.bumps), np.int64)
+    return kernel_sums(*density, points, unshifted, queries, tolerance.cutoff)[1]
 
 
 def climb_to_attractors(
@@ -54,7 +60,7 @@ def climb_to_attractors(
     """Move each start to the kernel-weighted mean of the points around it until it stops."""
     positions, moving = starts.copy(), np.arange(len(starts))
     for _ in range(MOST_STEPS):
-        moved = kernel_sums(*density, density.tree.points, positions[moving], tolerance.cutoff)[1]
+        moved = _local_means(density, positions[moving], tolerance)
         steps = np.linalg.norm(moved - positions[moving], axis=1)
         positions[moving] = moved
         moving = moving[steps > tolerance.arrived * bandwidths[moving]]
@@ -72,7 +78,7 @@ def climb_to_denser(
     """
     targets, moving, positions = starts.copy(), np.arange(len(starts)), points[starts]
     for _ in range(MOST_STEPS):
-        moved = kernel_sums(*density, density.tree.points, positions, ROUGH.cutoff)[1]
+        moved = _local_means(density, positions, ROUGH)
         closest = nearest(density.tree, moved, 1)[0][:, 0]
         higher = ranks[closest] > ranks[starts[moving]]
         targets[moving[higher]] = closest[higher]

@@ -105,16 +105,24 @@ def nearest(tree: KDTree, queries: Array, count: int) -> tuple[Array, Array]:
 
 @exact_kernel
 def kernel_sums(
-    tree: KDTree, bumps: Array, node_bumps: Array, values: Array, queries: Array, cutoff: float
+    tree: KDTree,
+    bumps: Array,
+    node_bumps: Array,
+    values: Array,
+    shifts: Array,
+    queries: Array,
+    cutoff: float,
 ) -> tuple[Array, Array]:
     """ln Σ t_j and Σ t_j values_j / Σ t_j for each query, with t_j = exp(a_j - d_j² / v_j).
 
     bumps[j] is (a_j, v_j), in the tree's order like `values`; node_bumps holds their maxima.
+    values[j] is summed into the columns from shifts[j] on, so a one-hot row needs no zeros.
     Terms more than exp(cutoff) times smaller than the largest are left out.
     """
     points, _, ends, boxes = tree
     first_leaf = len(boxes) // 2
-    log_sums, means = np.empty(len(queries)), np.zeros((len(queries), values.shape[1]))
+    log_sums = np.empty(len(queries))
+    means = np.zeros((len(queries), shifts.max() + values.shape[1]))
     nodes = np.empty(STACK_DEPTH, np.int64)
     kept, exponents = np.empty(len(points), np.int64), np.empty(len(points))
     for row in range(len(queries)):
@@ -141,11 +149,11 @@ def kernel_sums(
                 largest = max(largest, exponent)
         total = 0.0
         for index in range(count):
-            term = np.exp(exponents[index] - largest)
+            point, term = kept[index], np.exp(exponents[index] - largest)
             total += term
             for column in range(values.shape[1]):
-                means[row, column] += term * values[kept[index], column]
+                means[row, shifts[point] + column] += term * values[point, column]
         log_sums[row] = largest + np.log(total)
-        for column in range(values.shape[1]):
+        for column in range(means.shape[1]):
             means[row, column] /= total
     return log_sums, means

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hillfold.arrays import Array
-from hillfold.denclue.density import PRECISE, Density, local_means, log_density, make_density
+from hillfold.denclue.density import PRECISE, Density, group_shares, log_density, make_density
 from hillfold.denclue.kdtree import KDTree, nearest
 from hillfold.denclue.model import Clusters, Hills
 from hillfold.denclue.noise import NOISE
@@ -17,8 +17,6 @@ from hillfold.denclue.summary import GRID_DIMENSIONS
 
 # Below this many rows, searching for each is quicker than building a raster.
 FEWEST_RASTER_ROWS = 50_000
-# Memberships are summed for a few clusters at a time, to keep the table of points x clusters small.
-MEMBERSHIP_VALUES = 2**22
 
 
 class Predictor(NamedTuple):
@@ -102,14 +100,12 @@ def _log_density(points: Array, predictor: Predictor) -> Array:
 
 def _memberships(points: Array, predictor: Predictor) -> Array:
     """Each cluster's share of the density. The share of noise is spread evenly."""
-    count, of_point = predictor.n_clusters, predictor.labels[:, None]
-    shares, width = np.empty((len(points), count)), max(MEMBERSHIP_VALUES // len(of_point), 1)
-    for start in range(0, count, width):
-        clusters = np.arange(start, min(start + width, count))
-        is_member = np.where(of_point == NOISE, 1 / count, of_point == clusters)
-        shares[:, clusters] = local_means(predictor.density, is_member, points)
+    count = predictor.n_clusters
+    with_noise = group_shares(predictor.density, predictor.labels - NOISE, points)
+    shares = with_noise[:, 1:] + with_noise[:, :1] / max(count, 1)
     labels = _labels(points, predictor)
     # Right at a border, the nearest point and the largest share can disagree.
     rows = np.flatnonzero(labels != NOISE)
-    shares[rows, labels[rows]] = shares[rows].max(axis=1, initial=0) * (1 + 1e-6)
-    return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+    shares[rows, labels[rows]] = shares.max(axis=1, initial=0)[rows] * (1 + 1e-6)
+    shares /= shares.sum(axis=1, keepdims=True)
+    return np.asarray(shares)

@@ -59,4 +59,6 @@ def from_arrays(
             raise ValueError(f"its array {name!r} does not fit the others")
     if not n_points or join_in_order(n_links + 1, hills.pairs)[0].any():
         raise ValueError("its merge tree is broken")
+    if clusters.labels.max() != n_clusters - 1:
+        raise ValueError("one of its clusters is empty")
     return space, hills, clusters, raster

@@ -27,6 +27,8 @@ GRID_DIMENSIONS = 3
 CELL_BANDWIDTHS = 0.5
 # So few distinct rows are quick to climb as they are.
 FEW_POINTS = 2_048
+# Sorting by more columns is slow. Ties keep the order of the cells, which ignores that of the rows.
+SORTED_COLUMNS = 16
 
 
 class Summary(NamedTuple):
@@ -87,7 +89,7 @@ def final_summary(rows: Summary, resolution: Resolution) -> Summary:
     if len(rows.points) > PARTIAL_FACTOR * resolution.cells:
         rows = _pool(rows, resolution)
     points, weights = _centroids(rows, resolution)
-    order = np.lexsort(points.T[::-1])
+    order = np.lexsort(points.T[:SORTED_COLUMNS][::-1])
     return Summary(points[order], weights[order])
 
 

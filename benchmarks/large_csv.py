@@ -1,13 +1,7 @@
-"""Time the command line and its reader beside scripts that use pandas and scikit-learn.
-
-python benchmarks/command_line.py [--rows 2000000]
-"""
+"""Time the streaming of a large CSV file beside other readers."""
 
 import argparse
-import subprocess
-import sys
 import tempfile
-import uuid
 from pathlib import Path
 
 import numpy as np
@@ -16,39 +10,13 @@ import pyarrow as pa
 import pyarrow.csv
 from dask.system import CPU_COUNT
 from measure import best_time, print_header, print_row
-from sklearn.datasets import make_blobs
 
 from hillfold.storage.tables.cells import ReadOptions
 from hillfold.storage.tables.selection import Wishes, select
 from hillfold.storage.tables.source import open_source
 from hillfold.storage.tables.table import load
 
-HDBSCAN_SCRIPT = """
-import pandas as pd
-from sklearn.cluster import HDBSCAN
-labels = HDBSCAN(copy=True).fit_predict(pd.read_csv("small.csv"))
-pd.DataFrame({"cluster": labels}).to_csv("peer.csv", index=False)
-"""
 COLUMNS = 20
-
-
-def time_commands(folder):
-    X, _ = make_blobs(2000, centers=5, random_state=0)
-    pd.DataFrame(X, columns=["x", "y"]).to_csv(folder / "small.csv", index=False)
-
-    def python(*words):
-        subprocess.run([sys.executable, *words], cwd=folder, check=True, capture_output=True)
-
-    def cluster():
-        store = uuid.uuid4().hex  # a new one, so that nothing is reused
-        python("-m", "hillfold", "cluster", "small.csv", "--out", "labels.csv", "--store", store)
-
-    # The first of the repeats warms the caches.
-    peer, _ = best_time(lambda: python("-c", HDBSCAN_SCRIPT))
-    jobs = {"`hillfold --help`": lambda: python("-m", "hillfold", "--help")}
-    for name, job in (jobs | {"`hillfold cluster`, 2,000 rows": cluster}).items():
-        seconds, _ = best_time(job)
-        print_row([name, seconds, "pandas and HDBSCAN script", peer, seconds / peer])
 
 
 def time_streaming(folder, n_rows):
@@ -83,5 +51,4 @@ if __name__ == "__main__":
     rows = parser.parse_args().rows
     print_header(["Job", "Seconds", "Beside", "Seconds", "Time ratio"])
     with tempfile.TemporaryDirectory() as scratch:
-        time_commands(Path(scratch))
         time_streaming(Path(scratch), rows)
