@@ -29,7 +29,11 @@ class Schema(NamedTuple):
 
     @classmethod
     def from_json(cls, document: dict[str, Any]) -> "Schema":
-        return cls(document["n_columns"], document["names"], dict(document["categories"]))
+        schema = cls(document["n_columns"], document["names"], dict(document["categories"]))
+        for texts in (schema.names or [], *schema.categories.values()):
+            if not all(isinstance(text, str) for text in texts) or len(set(texts)) < len(texts):
+                raise ValueError("its columns or categories are not distinct texts")
+        return schema
 
 
 def column_names(frame: Any) -> list[str] | None:

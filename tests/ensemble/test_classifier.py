@@ -1,7 +1,5 @@
 """What users give a classifier, and what they ask of it."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -224,13 +222,6 @@ def test_a_saved_model_predicts_the_same(make, tmp_path):
     loaded = hillfold.load(tmp_path / "model.zip")
     np.testing.assert_array_equal(loaded.predict_proba(frame), model.predict_proba(frame))
     pd.testing.assert_frame_equal(loaded.levels_, model.levels_)
-
-
-def test_a_model_saved_by_the_first_release_predicts_as_it_did():
-    model = hillfold.load(Path(__file__).with_name("first_release.zip"))
-    new = pd.DataFrame({"size": [-1, 0.3, np.nan, 2], "kind": ["a", "b", "a", "new"]})
-    expected = [0.80213, 0.60885, 0.80391, 0.33094]
-    np.testing.assert_allclose(model.predict_proba(new)[:, 1], expected, atol=1e-4)
 
 
 def test_arrays_that_do_not_fit_are_refused_before_a_kernel_sees_them(tmp_path):

@@ -101,6 +101,16 @@ def test_only_hillfold_estimators_are_built(tmp_path):
         hillfold.load(tmp_path / "model.zip")
 
 
+@pytest.mark.parametrize("names", [["a", {}], ["a", "a"]])
+def test_forged_column_names_are_refused(tmp_path, names):
+    hillfold.DENCLUE().fit(np.eye(2)).save(tmp_path / "model.zip")
+    description, arrays = read_model(tmp_path / "model.zip")
+    description["schema"]["names"] = names
+    write_model(tmp_path / "model.zip", description, arrays)
+    with pytest.raises(InputError, match="distinct texts"):
+        hillfold.load(tmp_path / "model.zip")
+
+
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(InputError, match=r"no model file at .*absent\.zip"):
         hillfold.load(tmp_path / "absent.zip")

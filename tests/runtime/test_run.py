@@ -160,6 +160,15 @@ def test_a_rerun_repairs_damage(damage, pattern, tmp_path):
     assert_right(run_toy(da.from_array(X), store=tmp_path))
 
 
+@pytest.mark.parametrize("content", ["7", '{"attributes": {"state": "failed", "updated": 1.0}}'])
+def test_metadata_of_another_shape_counts_as_damage(content, tmp_path):
+    run_toy(store=tmp_path)
+    for path in tmp_path.glob("*/**/zarr.json"):
+        path.write_text(content)
+    assert read_status(tmp_path) == []
+    assert_right(run_toy(store=tmp_path))
+
+
 def test_a_chunk_lost_during_the_run_is_recomputed(tmp_path):
     attempts = []
 

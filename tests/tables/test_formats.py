@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 import zarr
 
-from hillfold import InputError
+from hillfold import InputError, RunError
 from hillfold.storage.tables.spool import spool_folder
 
 N = 900
@@ -91,6 +91,15 @@ def test_large_tables_are_dask_and_only_text_is_copied(read, tmp_path, large, na
     assert dask.is_dask_collection(table.features())
     assert (tmp_path / "spool").exists() == (name in ("t.csv", "t.txt", "csvs"))
     assert_is_frame(table)
+
+
+@pytest.mark.parametrize("kept", [None, 0, -20])
+def test_a_lost_or_damaged_copy_is_a_clear_error(read, tmp_path, large, kept):
+    WRITERS["t.csv"](tmp_path / "t.csv")
+    table, part = read(tmp_path / "t.csv", "y"), tmp_path / "spool" / "part-0.parquet"
+    part.unlink() if kept is None else part.write_bytes(part.read_bytes()[:kept])
+    with pytest.raises(RunError, match="lost or damaged"):
+        table.features().compute()
 
 
 def test_globs_urls_and_odd_names(read, tmp_path):

@@ -12,6 +12,12 @@ FORMAT_VERSION = 1
 SILENCE_SECONDS = 30
 # Names the group that holds a run's status while its input is being read.
 READING_PREFIX = "reading-"
+_STATUS: dict[str, Any] = {
+    **dict.fromkeys(["state", "stage", "error"], str),
+    **dict.fromkeys(["updated", "fraction"], float),
+    "seconds_left": float | None,
+    "stages": dict,
+}
 
 
 def claim_store(location: str | os.PathLike[str]) -> str:
@@ -50,11 +56,19 @@ def read_status(location: str | os.PathLike[str]) -> list[dict[str, Any]]:
         status = files.read_group(f"{url}/{name}") or {}
         if name.startswith(READING_PREFIX) and status.get("state") == "finished":
             continue
-        if isinstance(status.get("updated"), float) and "state" in status:
+        if _is_status(status):
             if status["state"] == "running" and time.time() - status["updated"] > SILENCE_SECONDS:
                 status["state"] = "interrupted"
             runs.append({"run": name, **status})
     return sorted(runs, key=lambda status: status["updated"])
+
+
+def _is_status(attributes: dict[str, Any]) -> bool:
+    """Whether these are a run's attributes, undamaged. A rerun writes them anew."""
+    return all(isinstance(attributes.get(key), kind) for key, kind in _STATUS.items()) and all(
+        isinstance(stage, dict) and all(isinstance(stage.get(k), int) for k in ("tasks", "done"))
+        for stage in attributes["stages"].values()
+    )
 
 
 def _check_format(url: str, otherwise: str) -> None:

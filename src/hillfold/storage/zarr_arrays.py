@@ -10,7 +10,10 @@ from hillfold.arrays import Array
 from hillfold.storage import files
 
 # What Zarr and its codecs raise for missing or mangled metadata and chunks.
-_DAMAGE = (FileNotFoundError, ValueError, KeyError, TypeError, RuntimeError, ArithmeticError)
+_DAMAGE = (
+    *(FileNotFoundError, RuntimeError, ArithmeticError),
+    *(ValueError, LookupError, TypeError, AttributeError),
+)
 
 
 def write_array(url: str, values: Array, compress: bool = True) -> None:
