@@ -26,8 +26,8 @@ WATCH_SECONDS = 2.0
 class Scheduler(Protocol):
     report: Callable[[Finished], None]
 
-    def get(self, graph: dict[Any, Any], keys: list[Any]) -> list[Any]:
-        """Compute the keys."""
+    def get(self, graph: Any, keys: list[Any]) -> list[Any]:
+        """Compute the keys of a graph, or of a Dask expression."""
 
     def share(self, key: Any, value: Any) -> dict[Any, Any]:
         """A graph that provides the value, however many later graphs include it."""
@@ -43,9 +43,9 @@ class Threads:
         self.n_threads = n_threads
         self.report = listener
 
-    def get(self, graph: dict[Any, Any], keys: list[Any]) -> list[Any]:
+    def get(self, graph: Any, keys: list[Any]) -> list[Any]:
         with single_threaded_blas():
-            if self.n_threads == 1 or len(graph) == 1:
+            if self.n_threads == 1 or (isinstance(graph, dict) and len(graph) == 1):
                 return list(dask.local.get_sync(graph, keys))
             return list(dask.threaded.get(graph, keys, num_workers=self.n_threads))
 
@@ -69,7 +69,7 @@ class Cluster:
         self.shared: list[Any] = []
         client.subscribe_topic(self.topic, lambda event: listener(Finished(*event[1])))
 
-    def get(self, graph: dict[Any, Any], keys: list[Any]) -> list[Any]:
+    def get(self, graph: Any, keys: list[Any]) -> list[Any]:
         return _gather(self.client, self.client.get(graph, keys, sync=False))
 
     def share(self, key: Any, value: Any) -> dict[Any, Any]:

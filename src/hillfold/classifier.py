@@ -99,7 +99,7 @@ class ClusterEnsembleClassifier(ClassifierMixin, Estimator):  # type: ignore[mis
         recipe = self._recipe(source)
 
         def pipeline(run: Run, rows: Rows) -> tuple[Model, dict[str, float]]:
-            moments = dask_moments(source, self.n_jobs)
+            moments = dask_moments(source, run.scheduler)
             return fit_model(run, Fit((0,), rows, recipe, moments=moments)), run.timings()
 
         self._model, self.timings_ = execute(fit_job(source, recipe), self._options(), pipeline)
