@@ -11,6 +11,7 @@ from hillfold.denclue.space import MOST_COMPONENTS
 from hillfold.denclue.summary import (
     MOST_CELLS,
     PARTIAL_FACTOR,
+    SLACK,
     USUAL_CELLS,
     Summary,
     cell_budget,
@@ -45,6 +46,8 @@ FEWEST_CHUNK_POINTS, MOST_CHUNKS = 1_024, 128
 SAMPLE_ROWS, SAMPLE_VALUES = 8_192, 2**23
 # An exact run's time grows with the square of the rows, and each task holds them all.
 MAX_EXACT_ROWS = 200_000
+# Summarising a block takes as long as reading it this many times.
+SUMMARY_READS = 3
 # Rough costs of one point, for packing tasks.
 STEP_SECONDS, SEARCH_SECONDS, EXACT_CLIMB_SECONDS = 1e-7, 2e-6, 1e-3
 
@@ -75,7 +78,7 @@ def _steps(source: Source, settings: Settings) -> list[Step]:
     )
     cells = source.n_rows if settings.exact else min(cells, source.n_rows)
     cell_bytes = 8 * (min(width, MOST_COMPONENTS + 2) if adaptive else width)
-    partial_bytes = min(PARTIAL_FACTOR * cells, source.n_rows) * cell_bytes
+    partial_bytes = min(SLACK * PARTIAL_FACTOR * cells, source.n_rows) * cell_bytes
     merges = source.n_blocks // (FAN_IN - 1) + 1
     merged_bytes = min(FAN_IN * partial_bytes, source.n_rows * cell_bytes)
     graph_bytes = cells * (3 * cell_bytes + 80 * GRAPH_NEIGHBOURS)
@@ -123,7 +126,11 @@ def cluster_rows(run: Run, rows: Rows, settings: Settings, rules: Rules) -> Fitt
 
 def _summarise(run: Run, rows: Rows, setup: Setup, settings: Settings) -> Field:
     shared, cells = run.share(setup), setup.resolution.cells
-    parts = [run.add(SUMMARISE, (cells, i), block, shared) for i, block in enumerate(rows.blocks)]
+    seconds = rows.source.pass_seconds(SUMMARY_READS)
+    parts = [
+        run.add(SUMMARISE, (cells, i), block, shared, seconds=seconds)
+        for i, block in enumerate(rows.blocks)
+    ]
     level = 0
     while len(parts) > FAN_IN:
         parts = [

@@ -33,6 +33,8 @@ INGEST = Stage("ingest", copy_block)
 # so that a huge one makes few tasks.
 FEWEST_BLOCK_VALUES, MOST_BLOCK_VALUES = 2**18, 2**22
 USUAL_BLOCK_COUNT = 64
+# To read and hash a byte of a block.
+READ_SECONDS = 7e-10
 
 
 class Source(NamedTuple):
@@ -67,6 +69,14 @@ class Source(NamedTuple):
     def dtype(self) -> Any:
         return np.float32 if self.features.dtype == np.float32 else np.float64
 
+    def pass_seconds(self, reads: float = 1) -> float | None:
+        """The cost of a call on one block, for packing; None where calls must not be packed.
+
+        A pack reads Zarr blocks one at a time, but would have to hold all its Dask blocks at once.
+        """
+        is_packable = _is_read_in_place(self.features, self.block_rows)
+        return reads * READ_SECONDS * self.block_bytes if is_packable else None
+
 
 class Rows(NamedTuple):
     """An ingested table. Each of `blocks` is a task argument that arrives as a `Block`."""
@@ -79,6 +89,11 @@ class Rows(NamedTuple):
 
 def is_zarr(array: Any) -> bool:
     return "zarr" in sys.modules and isinstance(array, sys.modules["zarr"].Array)
+
+
+def _is_read_in_place(array: Any, block_rows: int) -> bool:
+    """Chunks much longer than a block are read once and split, not read again for each block."""
+    return is_zarr(array) and array.chunks[0] <= 2 * block_rows
 
 
 def ingest_steps(source: Source) -> list[Step]:
@@ -100,8 +115,9 @@ def ingest(
     arrays = (source.features, source.target, source.weight)
     columns = [_block_arguments(run, array, source) for array in arrays]
     blocks = _join(columns, source)
+    seconds = source.pass_seconds()
     described = run.compute(
-        [run.add(DESCRIBE, (number, i), block, survey) for i, block in enumerate(blocks)]
+        [run.add(DESCRIBE, (number, i), b, survey, seconds=seconds) for i, b in enumerate(blocks)]
     )
     if not any(block.has_weight for block in described):
         raise InputError("sample_weight must have at least one weight that is not zero")
@@ -137,11 +153,10 @@ def _block_arguments(run: Run, array: Any, source: Source) -> list[Any]:
         return [None] * len(starts)
     if isinstance(array, np.ndarray):
         return [run.share(array[start : start + size]) for start in starts]
-    if is_zarr(array) and array.chunks[0] <= 2 * size:
+    if _is_read_in_place(array, size):
         return [Inline(read_slice, array, start, start + size) for start in starts]
     import dask.array as da
 
-    # Chunks much longer than a block are read once and split, not read again for each block.
     lazy = da.from_zarr(array) if is_zarr(array) else array
     (lazy,) = dask.optimize(lazy.rechunk((size, *lazy.shape[1:]), method="tasks"))
     graph = dict(lazy.__dask_graph__())

@@ -19,6 +19,8 @@ LABEL = Stage("label", apply_to_block)
 SAVE_LABELS = Stage("label", fill_block)
 # Fewer rows than this are done sooner than a thread pool hands them out.
 FEWEST_THREADED_ROWS = 512
+# Labelling a block takes at least as long as reading it this many times.
+LABEL_READS = 2
 
 RowFunction = Callable[[Array, Any], Array]
 
@@ -64,9 +66,10 @@ def label_rows(run: Run, rows: Rows, function: RowFunction, model: Any, dtype: A
     size = min(source.block_rows, source.n_rows)
     labels = BlockArray(f"{run.url}/labels", (source.n_rows,), dtype, size)
     labels.declare()
+    seconds = source.pass_seconds(LABEL_READS)
     parts = [
-        run.add(SAVE_LABELS, (index,), block, function, shared, labels, index, in_memory)
-        for index, block in enumerate(rows.blocks)
+        run.add(SAVE_LABELS, (i,), block, function, shared, labels, i, in_memory, seconds=seconds)
+        for i, block in enumerate(rows.blocks)
     ]
     values = run.compute(parts)
     if in_memory:

@@ -18,6 +18,8 @@ ROWS_PER_CELL, MOST_CELLS = 256, 16_384
 ISLAND_CELLS, FINEST_CELLS = 24, 40_000
 # Partial summaries are finer than the final one, so that few of their cells straddle its cells.
 PARTIAL_FACTOR = 4
+# Cutting takes longer than carrying up to this many times as many points to the next merge.
+SLACK = 2
 # Rows are pooled only where a tile of this many steps has that many occupied cells. Elsewhere they
 # may be a small, tight cluster, which needs its detail.
 TILE_STEPS, CROWDED_TILE = 16.0, 16
@@ -81,7 +83,9 @@ def partial_summary(rows: Summary, resolution: Resolution) -> Summary:
     room = PARTIAL_FACTOR * resolution.cells
     if len(rows.points) > room:
         rows = _pool(rows, resolution)
-    return _centroids(rows, resolution._replace(cells=room)) if len(rows.points) > room else rows
+    if len(rows.points) > SLACK * room:
+        rows = _centroids(rows, resolution._replace(cells=room))
+    return rows
 
 
 def final_summary(rows: Summary, resolution: Resolution) -> Summary:
