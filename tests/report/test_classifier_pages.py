@@ -50,7 +50,9 @@ def test_page_has_scores_with_their_spread_and_every_figure(result, read):
     assert wanted <= page.figures.keys()
     assert {"Levels", "Settings", "Time per stage", "Versions"} <= page.tables.keys()
 
-    precision, recall, _, tests = precision_recall_fscore_support(*actual_and_predicted(result))
+    precision, recall, _, tests = precision_recall_fscore_support(
+        *actual_and_predicted(result), average=None
+    )
     assert page.tables["Classes"][1:] == [
         [str(c), str(tests[c]), f"{recall[c]:.1%}", f"{precision[c]:.1%}"] for c in recall.argsort()
     ]
@@ -65,7 +67,9 @@ def test_confusion_has_actual_classes_down(result, ax):
 
 def test_calibration_agrees_with_scikit_learn(result, ax):
     is_right = np.equal(*actual_and_predicted(result))
-    right, claimed = calibration_curve(is_right, result.probabilities.max(axis=1), n_bins=10)
+    right, claimed = calibration_curve(
+        is_right, result.probabilities.max(axis=1), n_bins=10, strategy="uniform"
+    )
     dots = plots.calibration(result, ax=ax).collections[0].get_offsets()
     np.testing.assert_allclose(dots, np.column_stack([claimed, right]), atol=1e-6)
 

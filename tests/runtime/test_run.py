@@ -151,7 +151,7 @@ def test_zarr_reads_the_store(tmp_path):
 @pytest.mark.parametrize("pattern", ["c.*", "*/**/zarr.json", "checksum.*"])
 def test_a_rerun_repairs_damage(damage, pattern, tmp_path):
     run_toy(da.from_array(X), store=tmp_path)
-    for path in list(tmp_path.rglob(pattern))[::2]:
+    for path in sorted(set(tmp_path.rglob(pattern)))[::2]:
         content = bytearray(path.read_bytes())
         content[len(content) // 2] ^= 1
         path.write_bytes(content if damage == "flip" else content[:5])
