@@ -10,6 +10,8 @@ from sklearn.metrics import log_loss
 import hillfold
 from hillfold import ClusterEnsembleClassifier as Classifier
 from hillfold import InputError
+from hillfold.ensemble.encoding import _category, encode
+from hillfold.ensemble.table import Table
 from hillfold.storage.model_file import read_model, write_model
 
 X, Y = make_moons(600, noise=0.2, random_state=0)
@@ -160,6 +162,18 @@ def test_text_columns_are_learnt(n_categories):
     codes = rng.integers(n_categories, size=8000)
     frame = pd.DataFrame({"town": [f"t{code}" for code in codes], "noise": rng.normal(size=8000)})
     assert held_out_accuracy(frame, rng.permutation(n_categories)[codes] % 2) > 0.98
+
+
+@pytest.mark.parametrize(("n_categories", "has_shares"), [(3, False), (4, True), (30, True)])
+def test_categories_are_described_by_their_class_shares(n_categories, has_shares):
+    codes = np.repeat(np.arange(n_categories), 12)
+    labels = (codes == 0).astype(int)
+    sample = Table(codes[:, None].astype(float), labels, np.ones(len(codes)))
+    inputs = encode(sample.features, _category(sample, 0, n_categories))
+    assert inputs.shape[1] == min(n_categories, 24) + has_shares
+    if has_shares:
+        # Twelve rows are shrunk halfway to the whole table's share of the commonest class.
+        np.testing.assert_allclose(inputs[:, -1], (labels.mean() - labels) / 2, atol=1e-6)
 
 
 def test_an_identifier_column_does_not_leak_the_class():

@@ -14,8 +14,10 @@ from hillfold.ensemble.table import Table
 STATISTIC_BITS = 10
 # The commonest categories of a column each get an input.
 MOST_INDICATORS = 24
-# If there are more, the shares of the commonest classes describe them all.
+# The shares of the commonest classes describe them all, and put like categories near each other.
 MOST_SHARES = 4
+# Fewer categories than this are as well described by their indicators.
+FEWEST_SHARE_CATEGORIES = 4
 # With fewer rows than this, a category's share would give away each row's own class.
 FEWEST_SHARE_ROWS = 12
 # Standard deviations at which an input is clipped, so that squared distances fit in float32.
@@ -62,7 +64,10 @@ def encode(features: Array, encoding: Encoding) -> Array:
 
 def most_inputs(n_columns: int, categories: Mapping[int, int]) -> int:
     """About how wide the encoded table is. `categories` counts each text column's values."""
-    widths = (min(count, MOST_INDICATORS + MOST_SHARES) for count in categories.values())
+    widths = (
+        min(count, MOST_INDICATORS) + MOST_SHARES * (count >= FEWEST_SHARE_CATEGORIES)
+        for count in categories.values()
+    )
     return max(1, n_columns - len(categories) + sum(widths))
 
 
@@ -132,7 +137,7 @@ def _category(sample: Table, column: int, n_categories: int) -> Encoding:
     counts = np.bincount(codes, minlength=n_categories)
     commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     tables: list[Array] = [np.arange(n_categories) == c for c in commonest[:MOST_INDICATORS]]
-    if len(commonest) > MOST_INDICATORS:
+    if len(commonest) >= FEWEST_SHARE_CATEGORIES:
         class_counts = np.bincount(target)
         n_shares = min(MOST_SHARES, np.count_nonzero(class_counts) - 1)
         for label in np.argsort(-class_counts, kind="stable")[:n_shares]:
