@@ -26,7 +26,7 @@ class PlainEnsemble:
     It leaves out the views, the |x| inputs and the level weights, all of which cost hillfold time.
     """
 
-    def fit(self, features: Array, target: Array) -> "PlainEnsemble":
+    def fit(self, features: Array, target: Array) -> PlainEnsemble:
         recipe, self.n_classes = Recipe(), target.max() + 1
         self.scaler = StandardScaler()
         points = self.scaler.fit_transform(features).astype(np.float32)

@@ -84,7 +84,7 @@ class Forked:
 class Cluster(contextlib.ExitStack):
     """`dask scheduler` and two `dask worker`s on loopback."""
 
-    def __enter__(self) -> "Cluster":
+    def __enter__(self) -> Cluster:
         self._folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
         self.scheduler_file = self._folder / "scheduler.json"
         self.scheduler = self._start(dask_scheduler, "--port", "0")

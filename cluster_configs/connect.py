@@ -105,7 +105,7 @@ def _address_in(scheduler_file: Path) -> str:
             if isinstance(error, json.JSONDecodeError) and error.doc[:1] not in ("", "{"):
                 raise InputError(f"{scheduler_file} is not a Dask scheduler file") from None
             time.sleep(SCHEDULER_FILE_POLL_SECONDS)
-        except (OSError, KeyError, TypeError, UnicodeDecodeError):
+        except OSError, KeyError, TypeError, UnicodeDecodeError:
             raise InputError(f"{scheduler_file} is not a readable Dask scheduler file") from None
     raise RunError(
         f"no scheduler wrote {scheduler_file} within {format_time(worker_timeout())}. Check "

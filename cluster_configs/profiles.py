@@ -110,7 +110,7 @@ def _seconds(duration: Any) -> float | None:
         return None
     try:
         seconds = float(parse_timedelta(duration))
-    except (ValueError, KeyError, IndexError, TypeError, AttributeError):
+    except ValueError, KeyError, IndexError, TypeError, AttributeError:
         seconds = 0.0
     if not seconds > 0:
         raise InputError(f"`worker-timeout` must be a time such as 90s or 2h, not {duration!r}")

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from hillfold.errors import DamagedStoreError, InputError
 from hillfold.pipelines.ingest import Source, ingest, ingest_steps
@@ -15,8 +15,6 @@ from hillfold.storage.files import absolute_url
 from hillfold.storage.run_store import FORMAT_VERSION, READING_PREFIX, claim_store
 from hillfold.tasks.blocks import Block
 from hillfold.version import __version__
-
-Result = TypeVar("Result")
 
 # Each attempt recomputes what was found damaged; a store that keeps failing has a bad disk.
 ATTEMPTS = 3
@@ -53,7 +51,7 @@ def make_plan(job: Job, options: Options) -> Plan:
         scheduler.close()
 
 
-def execute(job: Job, options: Options, pipeline: Callable[..., Result]) -> Result:
+def execute[Result](job: Job, options: Options, pipeline: Callable[..., Result]) -> Result:
     """Call `pipeline(run, *rows)`, with one `Rows` for each of the job's sources."""
     store_url = _store_url(options)
     for _ in range(ATTEMPTS - 1):
@@ -84,7 +82,7 @@ def _checked_plan(job: Job, store_url: str | None, memory_per_thread: int) -> Pl
     return plan
 
 
-def _attempt(
+def _attempt[Result](
     job: Job, options: Options, store_url: str | None, pipeline: Callable[..., Result]
 ) -> Result:
     if store_url is not None:

@@ -27,7 +27,7 @@ class Node:
 
     key: Any
     pack: Pack | None = None
-    dependencies: Sequence["Node"] = ()
+    dependencies: Sequence[Node] = ()
     graph: Mapping[Any, Any] = field(default_factory=dict)
 
 

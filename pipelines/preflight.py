@@ -24,7 +24,7 @@ QUIET_WAIT_SECONDS = 5.0
 logger = logging.getLogger(__name__)
 
 
-def check_cluster(client: "Client", store_url: str | None) -> None:
+def check_cluster(client: Client, store_url: str | None) -> None:
     """Raise RunError unless there are workers, with this version and a view of the store."""
     _wait_for_a_worker(client)
     _check_versions(client)
@@ -37,7 +37,7 @@ def worker_timeout() -> float:
     return float(parse_timedelta(dask.config.get(WORKER_TIMEOUT_KEY, DEFAULT_WORKER_TIMEOUT)))
 
 
-def _wait_for_a_worker(client: "Client") -> None:
+def _wait_for_a_worker(client: Client) -> None:
     if client.nthreads():
         return
     timeout = worker_timeout()
@@ -60,7 +60,7 @@ def _wait_for_a_worker(client: "Client") -> None:
         demand.release()
 
 
-def _worker_arrives(client: "Client", seconds: float) -> bool:
+def _worker_arrives(client: Client, seconds: float) -> bool:
     try:
         client.wait_for_workers(1, timeout=seconds)
     except TimeoutError:
@@ -68,7 +68,7 @@ def _worker_arrives(client: "Client", seconds: float) -> bool:
     return True
 
 
-def _check_versions(client: "Client") -> None:
+def _check_versions(client: Client) -> None:
     # Nested, so that it travels by value and runs where hillfold is missing.
     def installed_version() -> str:
         try:
@@ -88,7 +88,7 @@ def _check_versions(client: "Client") -> None:
             )
 
 
-def _check_store(client: "Client", store_url: str) -> None:
+def _check_store(client: Client, store_url: str) -> None:
     filesystem, root = fsspec.core.url_to_fs(store_url)
     name = f".probe-{uuid.uuid4().hex}"
     filesystem.makedirs(root, exist_ok=True)
@@ -120,7 +120,7 @@ def _store_problem(probe_url: str) -> str | None:
     return None
 
 
-def _ask_workers(client: "Client", question: Callable[..., Any], *args: str) -> dict[str, Any]:
+def _ask_workers(client: Client, question: Callable[..., Any], *args: str) -> dict[str, Any]:
     # A worker that dies meanwhile gets no tasks, so its silence is no fault.
     answers = client.run(question, *args, on_error="ignore")
     return {f"worker {address}": answer for address, answer in answers.items()}

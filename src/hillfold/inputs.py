@@ -99,7 +99,7 @@ def _typed_frame(cells: Array) -> pd.DataFrame:
     for position, column in frame.items():
         try:
             frame[position] = column.astype(np.float64)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             continue
     return frame
 

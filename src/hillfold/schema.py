@@ -28,7 +28,7 @@ class Schema(NamedTuple):
         return {**self._asdict(), "categories": list(self.categories.items())}
 
     @classmethod
-    def from_json(cls, document: dict[str, Any]) -> "Schema":
+    def from_json(cls, document: dict[str, Any]) -> Schema:
         schema = cls(document["n_columns"], document["names"], dict(document["categories"]))
         for texts in (schema.names or [], *schema.categories.values()):
             if not all(isinstance(text, str) for text in texts) or len(set(texts)) < len(texts):

@@ -41,7 +41,7 @@ class Encoding(NamedTuple):
     table_sizes: Array
     tables: Array
 
-    def keep(self, inputs: Array) -> "Encoding":
+    def keep(self, inputs: Array) -> Encoding:
         """Only the inputs where the mask is true."""
         tables = self.tables[np.repeat(inputs, self.table_sizes)]
         return Encoding._make([*(field[inputs] for field in self[:-1]), tables])

@@ -1,7 +1,7 @@
 """What one cluster learns, and what a trainer must do to provide it."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,4 +30,4 @@ class Expert(NamedTuple):
 
 # (features float32 (n, d), target int32 in 0..c-1, weight float32 (n,), c >= 2, generator).
 # Equal rows arrive merged, so a weight of 3 must count as three copies.
-Trainer: TypeAlias = Callable[[Array, Array, Array, int, np.random.Generator], Network]
+type Trainer = Callable[[Array, Array, Array, int, np.random.Generator], Network]

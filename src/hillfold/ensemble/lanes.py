@@ -9,7 +9,7 @@ Numba's cache does not notice edits to this file: delete `__pycache__` after one
 import inspect
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 from llvmlite import ir
 from numba import types
@@ -17,7 +17,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDTH = 32
-Lanes: TypeAlias = Any  # They exist only inside kernels.
+type Lanes = Any  # They exist only inside kernels.
 
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTS = ir.VectorType(ir.IntType(32), WIDTH)
@@ -48,7 +48,7 @@ def _lowering(build: Callable[..., Any], takes: tuple[Any, ...]) -> Callable[...
                 return _repeat(builder, context.cast(builder, value, given, types.float32))
             return context.cast(builder, value, given, wanted)
 
-        result = build(builder, *map(convert, values, signature.args, takes))
+        result = build(builder, *map(convert, values, signature.args, takes, strict=True))
         return context.get_dummy_value() if result is None else result
 
     return lower

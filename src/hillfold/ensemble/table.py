@@ -22,7 +22,7 @@ class Table(NamedTuple):
     target: Array
     weight: Array
 
-    def take(self, rows: Array | slice) -> "Table":
+    def take(self, rows: Array | slice) -> Table:
         return Table(self.features[rows], self.target[rows], self.weight[rows])
 
 

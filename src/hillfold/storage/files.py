@@ -41,7 +41,7 @@ def get(url: str, start: int | None = None, stop: int | None = None) -> bytes | 
     filesystem, path = fsspec.url_to_fs(url)
     try:
         return bytes(filesystem.cat_file(path, start=start, end=stop))
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
 
 
@@ -64,6 +64,6 @@ def read_group(url: str) -> dict[str, Any] | None:
     """A Zarr group's attributes, or None if it is absent or unreadable."""
     try:
         attributes = json.loads(get(f"{url}/zarr.json") or b"")["attributes"]
-    except (ValueError, KeyError, TypeError, RecursionError):
+    except ValueError, KeyError, TypeError, RecursionError:
         return None
     return attributes if isinstance(attributes, dict) else None

@@ -32,7 +32,7 @@ def load_unit(url: str, record: Any) -> list[Any] | None:
     try:
         fields = (files.read_group(url) or {})["fields"]
         columns = [_load_field(f"{url}/{name}", fields[name]) for name in record._fields]
-    except (KeyError, TypeError, ValueError, OverflowError):
+    except KeyError, TypeError, ValueError, OverflowError:
         return None
     return [record(*values) for values in zip(*columns, strict=True)]
 

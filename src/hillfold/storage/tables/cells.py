@@ -117,7 +117,7 @@ def reading(file: str, kind: str) -> Iterator[None]:
     """Blame the file for a parser's failure. Each library has exceptions of its own."""
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:
         if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):

@@ -117,7 +117,7 @@ class Table:
         table = self._read(columns) if columns else {}
         return {column.name: table[column.name] for column in columns}
 
-    def windows(self, most_rows: int) -> Iterator["Table"]:
+    def windows(self, most_rows: int) -> Iterator[Table]:
         """Consecutive tables of whole parts, with about that many rows each."""
         step = max(1, most_rows // max(part.n_rows for part in self.parts))
         start = 0
