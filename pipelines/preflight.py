@@ -1,5 +1,7 @@
 """Checks that a cluster can do a run, made before any work is sent to it."""
 
+from __future__ import annotations
+
 import logging
 import uuid
 from collections.abc import Callable

@@ -1,5 +1,7 @@
 """Tasks on one block of rows: read it, describe it, copy it to the store."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 

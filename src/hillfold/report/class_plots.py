@@ -1,5 +1,7 @@
 """Pictures of a classifier and of its cross-validation."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The pages for a fitted classifier and for its cross-validation."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any

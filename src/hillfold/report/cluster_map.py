@@ -1,5 +1,7 @@
 """The picture of a clustering: rows coloured by cluster, and the attractors."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np

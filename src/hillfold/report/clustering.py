@@ -1,5 +1,7 @@
 """The page for a clustering."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 

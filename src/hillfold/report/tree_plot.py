@@ -1,5 +1,7 @@
 """The picture of a merge tree."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
 import numpy as np

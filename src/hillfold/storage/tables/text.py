@@ -182,7 +182,7 @@ def _open_quote(file: File, line: int) -> InputError:
 
 def _has_line_break(column: pa.Array) -> bool:
     text = np.frombuffer(column.buffers()[2] or b"", np.uint8)
-    return bool(len(text)) and text.min() <= ord("\r") and bool(np.isin(text, (10, 13)).any())
+    return bool(len(text) and text.min() <= ord("\r") and np.isin(text, (10, 13)).any())
 
 
 def _check_quotes(file: File, encoding: str, separator: str) -> None:
