@@ -15,6 +15,7 @@ from measure import print_header, print_row
 from hillfold.ensemble.regions import MOST_REGION_ROWS
 from hillfold.pipelines.denclue import FAN_IN
 from hillfold.pipelines.ensemble import MOST_WAVES
+from hillfold.pipelines.graph import GOOD_PACK_SECONDS, pack_seconds
 from hillfold.pipelines.shuffle import count_rounds
 
 TARGET_ROWS = 10**9
@@ -75,8 +76,14 @@ def extrapolate(costs: Costs) -> Costs:
     factors = dict.fromkeys(ON_SUMMARY, 1)
     factors |= dict.fromkeys(SINGLE_TASKS, (1, growth, growth))
     factors["route"] = growth * count_rounds(TARGET_ROWS // MOST_REGION_ROWS)
+    if "train" in costs.stages:  # A longer wave is packed into longer tasks.
+        longer = pack_seconds(growth * costs.stages["train"][1] / MOST_WAVES) / GOOD_PACK_SECONDS
+        factors["train"] = (growth / longer, growth, growth)
     stages = {name: stage * factors.get(name, growth) for name, stage in costs.stages.items()}
-    return Costs(TARGET_ROWS, *(growth * figure for figure in costs[1:-1]), stages)
+    more_tasks = sum(stages.values())[0] / sum(costs.stages.values())[0]
+    scheduler_seconds = costs.scheduler_seconds * more_tasks
+    grown = Costs(TARGET_ROWS, *(growth * figure for figure in costs[1:-1]), stages)
+    return grown._replace(scheduler_seconds=scheduler_seconds)
 
 
 def delays(costs: Costs, n_workers: int) -> dict[str, float]:
