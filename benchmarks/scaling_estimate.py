@@ -81,9 +81,14 @@ def extrapolate(costs: Costs) -> Costs:
         factors["train"] = (growth / longer, growth, growth)
     stages = {name: stage * factors.get(name, growth) for name, stage in costs.stages.items()}
     more_tasks = sum(stages.values())[0] / sum(costs.stages.values())[0]
-    scheduler_seconds = costs.scheduler_seconds * more_tasks
-    grown = Costs(TARGET_ROWS, *(growth * figure for figure in costs[1:-1]), stages)
-    return grown._replace(scheduler_seconds=scheduler_seconds)
+    return Costs(
+        n_rows=TARGET_ROWS,
+        seconds=growth * costs.seconds,
+        driver_seconds=growth * costs.driver_seconds,
+        scheduler_seconds=more_tasks * costs.scheduler_seconds,
+        file_bytes=growth * costs.file_bytes,
+        stages=stages,
+    )
 
 
 def delays(costs: Costs, n_workers: int) -> dict[str, float]:
