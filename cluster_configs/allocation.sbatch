@@ -35,7 +35,8 @@ export DASK_LOGGING__DISTRIBUTED=warning
 
 # Dask serves HTTP on every interface unless given an address, even with no dashboard.
 shared=(--scheduler-file "$private/scheduler.json" --interface "$interface" --protocol tls
-        --no-dashboard --dashboard-address 127.0.0.1:0)
+        --no-dashboard --dashboard-address 127.0.0.1:0
+        --preload hillfold.cluster_configs.tls_guard)
 "$python" -m distributed.cli.dask_scheduler "${shared[@]}" --port 0 &
 
 threads=${SLURM_CPUS_PER_TASK:-1}

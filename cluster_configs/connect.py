@@ -13,7 +13,7 @@ from dask.utils import format_time
 from distributed import Client, LocalCluster, Security
 from distributed.utils import silence_logging_cmgr
 
-from hillfold.cluster_configs import jobs, network, profiles
+from hillfold.cluster_configs import jobs, network, profiles, tls_guard
 from hillfold.cluster_configs.profiles import Profile
 from hillfold.errors import InputError, RunError
 from hillfold.pipelines.preflight import WORKER_TIMEOUT_KEY, worker_timeout
@@ -135,4 +135,5 @@ def _client_security(settings: dict[str, Any], address: str) -> Any:
         security.get_connection_args("client")
     except OSError as error:
         raise InputError(f"cannot load the TLS certificate or key files: {error}") from None
+    tls_guard.install()
     return security

@@ -16,7 +16,7 @@ from dask.utils import parse_timedelta
 from distributed import Status
 from tornado.ioloop import PeriodicCallback
 
-from hillfold.cluster_configs import network, profiles, tls
+from hillfold.cluster_configs import network, profiles, tls, tls_guard
 from hillfold.cluster_configs.profiles import Profile
 from hillfold.cluster_configs.renewal import JobRenewal
 from hillfold.errors import InputError, RunError
@@ -65,6 +65,7 @@ def start_queue_cluster(profile: Profile, cleanup: ExitStack) -> Any:
         network.check_interface(scheduler_options.setdefault("interface", interface))
 
     tls.write_keys(keys)
+    tls_guard.install()
     cluster = _cluster_class(profile)(
         job_cls=_job_class(profile),
         security=tls.security(keys),
@@ -182,6 +183,9 @@ def _job_options(profile: Profile, keys: Path, interface: str) -> dict[str, Any]
         *("--tls-cert", str(keys / tls.CERTIFICATE)),
         *("--tls-key", str(keys / tls.KEY)),
     ]
+    # The option replaces the preloads in Dask's configuration, so those are repeated.
+    for module in (*dask.config.get("distributed.worker.preload"), tls_guard.__name__):
+        own_arguments += ["--preload", module]
     users_arguments = _setting(profile, "worker_extra_args") or []
     options["worker_extra_args"] = [*users_arguments, *map(shlex.quote, own_arguments)]
     options["python"] = _setting(profile, "python") or shlex.quote(sys.executable)
